@@ -1,0 +1,7 @@
+"""Agent-based 3D tissue simulation. Each command has a twin here."""
+
+from tissue.commands import build, check, new, run
+from tissue.errors import ScenarioError, SolverError, TissueError
+from tissue.scenario.catalog import list_scenarios
+
+__all__ = ["ScenarioError", "SolverError", "TissueError", "build", "check", "list_scenarios", "new", "run"]

@@ -1,0 +1,3 @@
+from tissue.cli import main
+
+main()

@@ -1,0 +1,81 @@
+"""The Python twins of the commands. Heavy libraries load on the first call, so `--help` is instant."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tissue.errors import TissueError, suggest
+from tissue.scenario.catalog import bundled
+
+if TYPE_CHECKING:
+    from tissue.model import Model
+    from tissue.results.folder import Run
+    from tissue.scenario.base import Scenario
+
+Overrides = Mapping[str, Any] | None
+
+
+def new(name: str, file: str | Path) -> Path:
+    """Write a commented copy of a bundled scenario to `file`, which must not exist."""
+    scenarios, path = bundled(), Path(file)
+    if name not in scenarios:
+        raise TissueError(f"no bundled scenario is named '{name}'. {suggest(name, scenarios)}")
+    if path.exists():
+        raise TissueError(f"'{path}' exists already. Choose another name, or remove it first.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(scenarios[name].read_bytes())
+    return path
+
+
+def check(scenario: str | Path, *, set: Overrides = None) -> dict[str, str]:
+    """Validate a scenario without running it, and describe what would run."""
+    from tissue.scenario.loading import load
+
+    return load(scenario, set).describe()
+
+
+def build(
+    scenario: str | Path, *, seed: int | None = None, threads: int | None = None, set: Overrides = None
+) -> "Model":
+    """The scenario's Mesa model at tick 0, to be stepped by the caller. It writes no run folder."""
+    from tissue.workers import Workers
+
+    model = _seeded(scenario, seed, set).build(Workers(threads), lambda stage, done, total: None)
+    model.start()
+    return model
+
+
+def run(
+    scenario: str | Path,
+    *,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    set: Overrides = None,
+    progress: bool = False,
+) -> "Run":
+    """Run a scenario file or bundled name into a new folder, by default `runs/NAME`.
+
+    `set` overrides values by dotted key, like `{"duration": "48 h", "lattice.shape": [60, 60, 60]}`.
+    """
+    from tissue.console import progress_bars
+    from tissue.results.folder import claim_folder
+    from tissue.workers import Workers
+
+    settings, workers = _seeded(scenario, seed, set), Workers(threads)
+    folder = claim_folder(out, Path(scenario).stem)
+    with progress_bars(progress) as report:
+        from tissue.runner import execute
+
+        return execute(settings, folder, workers, report)
+
+
+def _seeded(scenario: str | Path, seed: int | None, overrides: Overrides) -> "Scenario":
+    import secrets
+
+    from tissue.scenario.loading import load
+
+    settings = load(scenario, {**(overrides or {}), **({} if seed is None else {"seed": seed})})
+    if settings.seed is None:
+        settings.seed = secrets.randbits(32)
+    return settings

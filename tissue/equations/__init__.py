@@ -1,0 +1,1 @@
+"""Rate equations as text: parsed against a whitelist, compiled, and integrated."""

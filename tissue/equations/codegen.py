@@ -1,0 +1,104 @@
+"""Turn a network into kernels that each work on a batch of cells.
+
+A batch is a flat array with one row of `LANES` numbers for each quantity, so that the compiler sees
+fixed offsets and vectorizes across the cells. The kernels are written to a file, named by the hash of
+its text, because Numba caches only what has a file. No text of the user's reaches that file.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+
+import numpy as np
+from numba import float64, void
+
+from tissue.equations.expression import Expression, Literal, derivative, names_in, to_code
+from tissue.equations.network import Network
+from tissue.files import cache_folder, digest, replacing
+from tissue.kernels import Array
+
+LANES = 16
+# (the species and then the inputs, the constants, the result)
+SIGNATURE = void(float64[::1], float64[::1], float64[::1])
+
+_HEADER = """import math
+
+from tissue.equations.codegen import SIGNATURE
+from tissue.kernels import typed_kernel
+"""
+
+# A row of a kernel's result is a sum of whole multiples of numbered terms.
+Row = list[tuple[int, int]]
+
+
+class CompiledNetwork:
+    """Kernels for the `slopes` dy/dt, the nonzero `entries` of their `jacobian`, and the `outputs`."""
+
+    def __init__(self, network: Network) -> None:
+        self._variables = {name: row for row, name in enumerate([*network.species, *network.inputs])}
+        self._parameters = {name: index for index, name in enumerate(network.parameters)}
+        self._constants = list(network.parameters.values())
+
+        slopes: list[Row] = [[] for _ in network.species]
+        entries: dict[tuple[int, int], Row] = {}
+        partials: list[Expression] = []
+        for index, reaction in enumerate(network.reactions):
+            changes = [(self._variables[name], change) for name, change in reaction.changes.items()]
+            for row, change in changes:
+                slopes[row].append((change, index))
+            for name in sorted(
+                names_in(reaction.rate) & network.species.keys(), key=self._variables.__getitem__
+            ):
+                for row, change in changes:
+                    entries.setdefault((row, self._variables[name]), []).append((change, len(partials)))
+                partials.append(derivative(reaction.rate, name))
+
+        outputs = [[(1, index)] for index in range(len(network.outputs))]
+        module = _import_source(
+            _HEADER
+            + self._function("slopes", [reaction.rate for reaction in network.reactions], slopes)
+            + self._function("jacobian", partials, entries.values())
+            + self._function("outputs", network.outputs.values(), outputs)
+        )
+        self.slopes, self.jacobian, self.outputs = module.slopes, module.jacobian, module.outputs
+        self.entries = list(entries)
+        self.constants: Array = np.array(self._constants, dtype=np.float64)
+
+    def _function(self, name: str, terms: Iterable[Expression], rows: Iterable[Row]) -> str:
+        loads: dict[str, None] = {}
+
+        def leaf(symbol: str | Literal) -> str:
+            if isinstance(symbol, Literal):
+                self._constants.append(symbol.value)
+                return f"p[{len(self._constants) - 1}]"
+            if symbol in self._parameters:
+                return f"p[{self._parameters[symbol]}]"
+            row = self._variables[symbol]
+            loads[f"y{row} = y[{row * LANES} + i]"] = None
+            return f"y{row}"
+
+        body = [f"v{index} = {to_code(term, leaf)}" for index, term in enumerate(terms)]
+        for index, row in enumerate(rows):
+            parts = [{1: "+ ", -1: "- "}.get(count, f"+ {count}.0 * ") + f"v{term}" for count, term in row]
+            body.append(f"out[{index * LANES} + i] = {' '.join(parts).removeprefix('+ ') or '0.0'}")
+        lines = "".join(f"        {line}\n" for line in [*loads, *body] or ["pass"])
+        return f"\n\n@typed_kernel(SIGNATURE)\ndef {name}(y, p, out):\n    for i in range({LANES}):\n{lines}"
+
+
+def _import_source(source: str) -> ModuleType:
+    name = f"tissue_equations_{digest([source.encode()])}"
+    if name not in sys.modules:
+        path = cache_folder("equations") / f"{name}.py"
+        if not path.exists():
+            with replacing(path) as draft:
+                draft.write_text(source, "utf-8")
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

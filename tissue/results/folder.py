@@ -1,0 +1,121 @@
+"""A run folder's own files: `scenario.toml`, the inputs beside it, and `run.json`."""
+
+import itertools
+import json
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tomli_w
+
+from tissue.errors import TissueError
+from tissue.files import replacing
+from tissue.scenario.base import Scenario
+from tissue.scenario.loading import dump, merge, nest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+_LIBRARIES = ("tissue-sim", "mesa", "numba", "numpy", "pymoo", "scikit-learn", "scipy")
+
+
+def versions() -> dict[str, str]:
+    """Of everything that can change a result."""
+    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+class Run:
+    """The results in a run folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.info: dict[str, Any] = json.loads((folder / "run.json").read_text("utf-8"))
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return dict(self.info["metrics"])
+
+    @property
+    def series(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.read_csv(self.folder / "series.csv", float_precision="round_trip")
+
+    @property
+    def phenotypes(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.read_parquet(self.folder / "phenotypes.parquet")
+
+    def summary(self) -> dict[str, str]:
+        """What `tissue run` prints at the end."""
+        figures = {
+            name: "never" if value is None else f"{value:,.6g}" if isinstance(value, float) else f"{value:,}"
+            for name, value in self.metrics.items()
+        }
+        return figures | {
+            "Seed": str(self.info["seed"]),
+            "Seconds": ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in self.info["seconds"].items()),
+            "Results": f"{self.folder}: {', '.join(sorted(path.name for path in self.folder.iterdir()))}",
+        }
+
+
+class RunWriter:
+    """A folder that this run alone has claimed."""
+
+    def __init__(self, path: Path) -> None:
+        path.mkdir(parents=True, exist_ok=True)
+        if any(path.iterdir()):
+            raise FileExistsError(path)
+        (path / "run.json").touch(exist_ok=False)  # only one of two simultaneous runs gets past this
+        self.path = path
+        self._info: dict[str, Any] = {}
+        self.update(format=FORMAT, status="running")
+
+    def update(self, **entries: Any) -> None:
+        self._info |= entries
+        with replacing(self.path / "run.json") as draft:
+            draft.write_text(json.dumps(self._info, indent=2) + "\n", "utf-8")
+
+    @contextmanager
+    def recording(self, settings: Scenario, threads: int) -> Iterator[None]:
+        """Write what repeats the run, and say in `run.json` if the block does not finish."""
+        self.update(seed=settings.seed, threads=threads, versions=versions(), seconds={}, metrics={})
+        try:
+            table = dump(settings)
+            for key, source in settings.inputs().items():
+                copy = f"inputs/{key}{source.suffix}"
+                (self.path / "inputs").mkdir(exist_ok=True)
+                shutil.copyfile(source, self.path / copy)
+                table = merge(table, nest(key, copy))
+            (self.path / "scenario.toml").write_text(tomli_w.dumps(table), "utf-8")
+            yield
+        except BaseException as error:
+            self.update(status="failed" if isinstance(error, Exception) else "interrupted", error=str(error))
+            raise
+
+
+def claim_folder(out: str | Path | None, name: str) -> RunWriter:
+    """Take `out` if it is new or empty; without one, the first free of `runs/NAME`, `runs/NAME-2`, ..."""
+    if out is not None:
+        try:
+            return RunWriter(Path(out).expanduser())
+        except FileExistsError:
+            problem = f"'{out}' already holds something, and a run never overwrites. Choose another --out."
+            raise TissueError(problem) from None
+    Path("runs").mkdir(exist_ok=True)
+    numbers = itertools.count(1)
+    while True:
+        number = next(numbers)
+        try:
+            return RunWriter(Path("runs", name if number == 1 else f"{name}-{number}"))
+        except FileExistsError:
+            continue

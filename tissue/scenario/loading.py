@@ -1,0 +1,178 @@
+"""Read a scenario with those that it extends, apply overrides, and validate the whole."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from tissue.errors import ScenarioError, TissueError, require_known, suggest
+from tissue.scenario.base import Scenario, UnknownKeyError
+from tissue.scenario.catalog import locate
+
+FORMAT = 1
+MAX_BYTES = 2_000_000
+MAX_LAYERS = 32
+
+Table = dict[str, Any]
+
+
+class Layer(NamedTuple):
+    source: str
+    table: Table
+
+
+def load(scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """The checked settings of a file or bundled name, with `overrides` under dotted keys."""
+    layers = _read_layers(locate(scenario), ())
+    files = len(layers)
+    for key, value in (overrides or {}).items():
+        layers.append(Layer("--set", _anchor_files(nest(key, _plain(value)), Path.cwd())))
+    table: Table = {}
+    for layer in layers:
+        table = merge(table, layer.table)
+    try:
+        return validate(table)
+    except ScenarioError as error:
+        path = error.key.split(".")
+        setters = [layer for layer in layers if len(_follow(layer.table, path)) == len(path)]
+        error.source = (setters or layers[:files])[-1].source
+        raise
+
+
+def validate(table: Table) -> Scenario:
+    models = entry_points(group="tissue.models")
+    if "model" not in table:
+        choices = " or ".join(f'model = "{name}"' for name in sorted(models.names))
+        raise ScenarioError("model", f"missing. Add {choices}, or name another scenario with `extends`.")
+    require_known(table["model"] if isinstance(table["model"], str) else "", models.names, "model", "model")
+    try:
+        settings: Scenario = models[table["model"]].load().model_validate(table)
+    except ValidationError as error:
+        raise _explain(error, table) from None
+    settings.resolve()
+    return settings
+
+
+def dump(settings: Scenario) -> Table:
+    """Every resolved value, as a table that `validate` takes back."""
+    return settings.model_dump(mode="json", exclude_none=True)
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """The key and value of `KEY=VALUE`, where the value is TOML or else bare text."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise TissueError(f"--set takes KEY=VALUE, like --set duration=\"48 h\", not '{text}'.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return key.strip(), value.strip()
+
+
+def nest(key: str, value: Any) -> Table:
+    first, _, rest = key.partition(".")
+    return {first: nest(rest, value) if rest else value}
+
+
+def merge(base: Table, changes: Table) -> Table:
+    """Tables merge key by key; any other value replaces; `false` in place of a table removes it."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(merged.get(key), dict) and value is False:
+            del merged[key]
+        elif isinstance(merged.get(key), dict) and isinstance(value, dict):
+            merged[key] = merge(merged[key], value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _read_layers(path: Path, children: tuple[Path, ...]) -> list[Layer]:
+    """The tables of a file's ancestors and its own, oldest first."""
+    if path.stat().st_size > MAX_BYTES:
+        raise ScenarioError("", f"larger than the limit of {MAX_BYTES:,} bytes for a scenario.", str(path))
+    try:
+        table = _anchor_files(tomllib.loads(path.read_text("utf-8-sig")), path.resolve().parent)
+    except UnicodeDecodeError:
+        raise ScenarioError("", "not UTF-8 text. Save it as UTF-8, as TOML requires.", str(path)) from None
+    except (ValueError, RecursionError) as error:
+        problem = f'not valid TOML: {error}. Text and quantities go in straight quotes, like "20 um".'
+        raise ScenarioError("", problem, str(path)) from None
+    if table.get("format", FORMAT) != FORMAT:
+        problem = f"this release reads format {FORMAT}, not {table['format']!r}. Upgrade Tissue."
+        raise ScenarioError("format", problem, str(path))
+    if "extends" not in table:
+        return [Layer(str(path), table)]
+    try:
+        parent = locate(str(table.pop("extends")), path.parent)
+    except TissueError as error:
+        raise ScenarioError("extends", str(error), str(path)) from None
+    children = (*children, path.resolve())
+    if parent.resolve() in children or len(children) >= MAX_LAYERS:
+        problem = f"the chain leads back to '{parent}', or through more than {MAX_LAYERS} files."
+        raise ScenarioError("extends", problem, str(path))
+    return [*_read_layers(parent, children), Layer(str(path), table)]
+
+
+def _anchor_files(table: Table, folder: Path) -> Table:
+    """Make the paths under `file` and `*_file` keys absolute, since each is relative to its own file."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            _anchor_files(value, folder)
+        elif isinstance(value, str) and (key == "file" or key.endswith("_file")):
+            table[key] = str(folder / Path(value).expanduser())
+    return table
+
+
+def _plain(value: Any) -> Any:
+    """A Python caller's tuples, paths and NumPy values, as TOML would give them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Path):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _follow(table: Any, path: list[Any]) -> list[str]:
+    """The steps of `path` that exist in `table`. Pydantic's paths also hold the names of union members."""
+    found = []
+    for step in path:
+        if isinstance(table, dict) and step in table:
+            table = table[step]
+            found.append(step)
+    return found
+
+
+def _explain(error: ValidationError, table: Table) -> ScenarioError:
+    fault = error.errors()[0]
+    path = _follow(table, list(fault["loc"]))
+    context, given = fault.get("ctx", {}), fault["input"]
+    cause = context.get("error")
+    if isinstance(cause, UnknownKeyError):
+        path.append(cause.key)
+    if cause:
+        problem = str(cause)
+    elif fault["type"] == "missing":
+        path.append(str(fault["loc"][-1]))
+        problem = "missing. Add this key"
+    elif fault["type"] == "union_tag_not_found":
+        path.append(context["discriminator"].strip("'"))
+        problem = "missing. Add this key"
+    elif fault["type"] == "union_tag_invalid":
+        path.append(context["discriminator"].strip("'"))
+        options = context["expected_tags"].split("'")[1::2]
+        problem = f"'{context['tag']}' is not an option. {suggest(context['tag'], options)}"
+    elif fault["type"] == "literal_error" and isinstance(given, str):
+        problem = f"'{given}' is not an option. {suggest(given, context['expected'].split(chr(39))[1::2])}"
+    elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
+        problem = f"should be a table of keys, not {given!r}"
+    elif fault["type"] in ("too_short", "too_long"):
+        problem = fault["msg"].replace(" after validation", "")
+    else:
+        problem = f"{fault['msg'].removeprefix('Input ')}, not {given!r:.80}"
+    return ScenarioError(".".join(path), problem if problem[-1] in ".?" else f"{problem}.")
