@@ -1,6 +1,7 @@
 """The errors that a user can act on. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -36,3 +37,16 @@ def require_known(name: str, known: Iterable[str], noun: str, key: str) -> None:
     known = list(known)
     if name not in known:
         raise ScenarioError(key, f"unknown {noun} '{name}'. {suggest(name, known)}")
+
+
+@contextmanager
+def blame(key: str) -> Iterator[None]:
+    """Report a `ValueError` in the block as a fault of the scenario's `key`."""
+    try:
+        yield
+    except ValueError as error:
+        raise ScenarioError(key, sentence(str(error))) from None
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."

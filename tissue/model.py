@@ -37,6 +37,7 @@ class Model(mesa.Model):
         self.processes: list[Process] = []
         self.seconds: dict[str, float] = defaultdict(float)
         self.provenance: dict[str, Any] = {}
+        self.has_picture = False
         self._started = False
 
     @property

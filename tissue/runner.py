@@ -1,6 +1,6 @@
 """Take checked settings to a complete run folder."""
 
-import warnings
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
@@ -41,13 +41,14 @@ def execute(settings: Scenario, folder: RunWriter, workers: Workers, progress: P
             metrics=model.metrics(),
             **model.provenance,
         )
-    progress("Drawing", 0, 1)
-    with _timed(seconds, "draw"):
-        problem = draw(folder.path)
-    progress("Drawing", 1, 1)
-    folder.update(seconds=seconds)
-    if problem:
-        warnings.warn(problem, stacklevel=3)
+    if model.has_picture:
+        progress("Drawing", 0, 1)
+        with _timed(seconds, "draw"):
+            problem = draw(folder.path)
+        progress("Drawing", 1, 1)
+        folder.update(seconds=seconds)
+        if problem:
+            logging.getLogger("tissue").warning(problem)
     return Run(folder.path)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from tissue.errors import ScenarioError, TissueError, require_known, suggest
+from tissue.errors import ScenarioError, TissueError, require_known, sentence, suggest
 from tissue.scenario.base import Scenario, UnknownKeyError
 from tissue.scenario.catalog import locate
 
@@ -36,7 +36,7 @@ def load(scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Sc
     try:
         return validate(table)
     except ScenarioError as error:
-        path = error.key.split(".")
+        path = [step for step in error.key.split(".") if not step.isdigit()]  # not a list's item number
         setters = [layer for layer in layers if len(_follow(layer.table, path)) == len(path)]
         error.source = (setters or layers[:files])[-1].source
         raise
@@ -175,4 +175,4 @@ def _explain(error: ValidationError, table: Table) -> ScenarioError:
         problem = fault["msg"].replace(" after validation", "")
     else:
         problem = f"{fault['msg'].removeprefix('Input ')}, not {given!r:.80}"
-    return ScenarioError(".".join(path), problem if problem[-1] in ".?" else f"{problem}.")
+    return ScenarioError(".".join(path), sentence(problem))

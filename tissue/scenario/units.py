@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import pint
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo
 
-from tissue.errors import ScenarioError
+from tissue.errors import ScenarioError, blame
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _FACTOR = r"[^\W\d]+(?:\s*(?:\^|\*\*)\s*-?\d|[²³])?"
@@ -84,16 +84,14 @@ def convert(written: object, unit: str) -> Quantity:
 
 def resolve(quantity: Quantity, unit: str, key: str, *, signed: bool = False) -> Quantity:
     """Convert a `Deferred` quantity, now that the rest of the scenario has given its unit."""
-    try:
+    with blame(key):
         resolved = convert(quantity.text, unit)
-    except ValueError as error:
-        raise ScenarioError(key, f"{error}.") from None
     if resolved < 0 and not signed:
         raise ScenarioError(key, f"'{quantity.text}' must not be negative.")
     return resolved
 
 
-def _dump(quantity: Quantity, info: SerializationInfo) -> Any:
+def dump_quantity(quantity: Quantity, info: SerializationInfo) -> Any:
     """As written, or for `context="values"` in a form that is equal for equal quantities."""
     if info.context != "values":
         return quantity.text
@@ -110,13 +108,13 @@ def _measured_in(unit: str, *, positive: bool) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def _defer(written: object) -> Quantity:
+def defer(written: object) -> Quantity:
     split(written)
     return Quantity(math.nan, str(written))
 
 
-_DUMP = PlainSerializer(_dump)
-Deferred = Annotated[Quantity, PlainValidator(_defer), _DUMP]
+_DUMP = PlainSerializer(dump_quantity)
+Deferred = Annotated[Quantity, PlainValidator(defer), _DUMP]
 Period = Annotated[Quantity, _measured_in("h", positive=True), _DUMP]
 Hours = Annotated[Quantity, _measured_in("h", positive=False), _DUMP]
 Length = Annotated[Quantity, _measured_in("um", positive=True), _DUMP]

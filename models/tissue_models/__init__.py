@@ -1,0 +1,1 @@
+"""The bundled models, which join the engine to the learners."""

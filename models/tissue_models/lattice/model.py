@@ -1,0 +1,43 @@
+"""The test phase: a lattice model whose cells take the phenotype of highest learned value."""
+
+from pathlib import Path
+
+from tissue.errors import ScenarioError
+from tissue.lattice.model import LatticeModel
+from tissue.scenario.base import Progress
+from tissue.workers import Workers
+from tissue_learning.lookup import Lookup
+from tissue_models.lattice.policy_file import LearnedPolicy, read_policy, write_policy
+from tissue_models.lattice.reuse import cached_policy, training_scenario
+from tissue_models.lattice.settings import LearnedTissue
+from tissue_models.lattice.training import train
+
+
+class LearnedModel(LatticeModel):
+    def __init__(self, settings: LearnedTissue, workers: Workers, progress: Progress) -> None:
+        self.policy, origin = _obtain_policy(settings, workers, progress)
+        super().__init__(settings, workers)
+        self.provenance["policy"] = origin
+        for name, ensemble in self.policy.ensembles.items():
+            self.decisions[name].policy = Lookup(ensemble)
+
+    def open_outputs(self, folder: Path) -> None:
+        super().open_outputs(folder)
+        if self.policy.ensembles:
+            write_policy(folder / "policy.npz", self.policy, self.settings)
+
+
+def _obtain_policy(
+    settings: LearnedTissue, workers: Workers, progress: Progress
+) -> tuple[LearnedPolicy, str]:
+    if settings.policy.kind == "rules":
+        return LearnedPolicy({}, {}), "rules"
+    if settings.policy.file:
+        return read_policy(Path(settings.policy.file), settings), "file"
+    path = cached_policy(settings)
+    try:
+        return read_policy(path, settings), "reused"
+    except ScenarioError:  # not there yet, or damaged
+        policy = train(training_scenario(settings), workers, progress)
+    write_policy(path, policy, settings)
+    return policy, "trained"

@@ -1,0 +1,36 @@
+"""When a training can be reused: its file is named by a hash of everything that it depends on."""
+
+import json
+from pathlib import Path
+
+import tissue
+import tissue_learning
+from tissue.files import cache_folder, digest
+from tissue.results.folder import versions
+from tissue.scenario.loading import dump, merge, validate
+from tissue_models.lattice.settings import LearnedTissue
+
+_COSMETIC = {"description": True, "types": {"__all__": {"color"}}}
+
+
+def training_scenario(settings: LearnedTissue) -> LearnedTissue:
+    """The scenario that the cells train in. The run's own seed, length and outputs are no part of it."""
+    training, table = settings.policy.training, dump(settings)
+    del table["output"]
+    table.pop("record_every", None)
+    changes = {
+        "seed": training.seed,
+        "duration": f"{training.steps * settings.time_step!r} h",
+        "lattice": {"shape": list(map(min, settings.lattice.shape, training.max_shape))},
+    }
+    scenario = validate(merge(table, changes))
+    assert isinstance(scenario, LearnedTissue)
+    return scenario
+
+
+def cached_policy(settings: LearnedTissue) -> Path:
+    # The order of keys counts: it sets the order of types, phenotypes and rules.
+    values = training_scenario(settings).model_dump(mode="json", context="values", exclude=_COSMETIC)  # type: ignore[arg-type]
+    packages = Path(tissue.__file__).parent, Path(tissue_learning.__file__).parent, Path(__file__).parent
+    code = [path.read_bytes() for package in packages for path in sorted(package.rglob("*.py"))]
+    return cache_folder("policies") / f"{digest([json.dumps([values, versions()]).encode(), *code])}.npz"

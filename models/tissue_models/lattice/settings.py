@@ -1,0 +1,79 @@
+"""The `policy` keys, which add learning to a lattice scenario."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from tissue.errors import ScenarioError
+from tissue.lattice.schema import Shape
+from tissue.lattice.settings import LatticeScenario
+from tissue.scenario.base import Progress, Section, Seed, Share
+
+if TYPE_CHECKING:
+    from tissue.model import Model
+    from tissue.workers import Workers
+
+Kernel = Literal["rbf", "poly", "sigmoid"]
+
+
+class Training(Section):
+    seed: Seed = 0
+    steps: Annotated[int, Field(ge=1, le=1_000_000)] = 504
+    max_shape: Shape = Field(default_factory=lambda: [40, 40, 40])
+    refit_every: Annotated[int, Field(ge=1)] = 48
+    discount: Annotated[float, Field(ge=0, le=0.99)] = 0.2
+    learning_rate: Annotated[float, Field(ge=0.01, le=1)] = 1.0
+    exploration: Literal["uniform", "softmax"] = "uniform"
+    explorers: Share = 0.02
+    temperature: Annotated[float, Field(ge=1e-6)] = 1.0
+    memory: Literal["balanced", "newest"] = "balanced"
+    samples: Annotated[int, Field(ge=10, le=20_000)] = 600
+    probes: Annotated[int, Field(ge=0, le=20_000)] = 600
+    min_reward: float | None = None
+    scoring: Literal["decisions", "signs"] = "decisions"
+    kernels: Annotated[list[Kernel], Field(min_length=1)] = ["rbf", "poly", "sigmoid"]
+    population: Annotated[int, Field(ge=4, le=1000)] = 8
+    generations: Annotated[int, Field(ge=1, le=1000)] = 3
+
+
+class Policy(Section):
+    kind: Literal["learned", "rules"] = "learned"
+    file: str | None = None
+    training: Training = Field(default_factory=Training)
+
+
+class LearnedTissue(LatticeScenario):
+    policy: Policy = Field(default_factory=Policy)
+
+    def resolve(self) -> None:
+        super().resolve()
+        if self.policy.file is not None:
+            from tissue_models.lattice.policy_file import read_policy
+
+            if self.policy.kind == "rules":
+                raise ScenarioError(
+                    "policy.file", 'policy.kind is "rules", which uses no file. Remove one of them.'
+                )
+            read_policy(Path(self.policy.file), self)
+
+    def inputs(self) -> dict[str, Path]:
+        return {"policy.file": Path(self.policy.file)} if self.policy.file else {}
+
+    def describe(self) -> dict[str, str]:
+        from tissue_models.lattice.reuse import cached_policy
+
+        if self.policy.kind == "rules":
+            policy = "the best immediate reward"
+        elif self.policy.file:
+            policy = f"learned, from {self.policy.file}"
+        else:
+            policy = "learned; " + (
+                "an earlier training is reused" if cached_policy(self).exists() else "it trains first"
+            )
+        return super().describe() | {"Policy": policy}
+
+    def build(self, workers: "Workers", progress: Progress) -> "Model":
+        from tissue_models.lattice.model import LearnedModel
+
+        return LearnedModel(self, workers, progress)

@@ -1,0 +1,1 @@
+"""Diffusing fields, and the solver behind them."""

@@ -1,0 +1,135 @@
+"""The cells of each type, as columns of arrays. Rows move; ids never change."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tissue.kernels import Array, kernel
+from tissue.lattice.grid import Grid
+from tissue.lattice.settings import LatticeScenario
+
+BLOCK = 12288  # rows in one task for a thread
+UNDECIDED = -1
+
+
+class Columns(NamedTuple):
+    id: Array
+    parent_id: Array
+    site: Array
+    phenotype: Array
+    open: Array  # a bit for each phenotype that the cell may choose
+    state: Array  # a row for each state variable, and for the engine's own quantities
+    links: Array  # a row for each pathway's slot, then the vessel node; -1 for none
+
+
+class Population:
+    """All living cells of one type. `cells["age"]` is a live view of one variable."""
+
+    def __init__(self, settings: LatticeScenario, name: str, grid: Grid) -> None:
+        self.name, self.settings, self.grid = name, settings.types[name], grid
+        self.code = list(settings.types).index(name) + 1
+        self.endothelial = name in settings.vessel_types
+        self.variables = settings.variables(name)
+        self.phenotypes = list(self.settings.phenotypes)
+        private = ["<q>", "<cycle left>"]
+        private += [
+            f"<{pathway} {part}>" for pathway in self.settings.pathways for part in ("dose", "uptake")
+        ]
+        self.row_of = {key: row for row, key in enumerate([*self.variables, *private])}
+        self.count = 0
+        self.columns = Columns(
+            *(np.empty(0, dtype) for dtype in (np.int64, np.int64, np.int32, np.int8, np.int16)),
+            state=np.empty((len(self.row_of), 0), np.float32),
+            links=np.empty((len(self.settings.pathways) + self.endothelial, 0), np.int32),
+        )
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, key: str) -> Array:
+        column: Array = (
+            self.columns.state[self.row_of[key]] if key in self.row_of else getattr(self.columns, key)
+        )
+        return column[..., : self.count]
+
+    def add(self, ids: Array, parent_ids: Array | int, sites: Array, mothers: Array | None = None) -> slice:
+        """Append cells, blank or copied from the rows of `mothers`, and mark a tissue cell's site."""
+        rows = slice(self.count, self.count + len(ids))
+        if rows.stop > self.columns.id.size:
+            room = [(0, rows.stop + rows.stop // 4 + 64 - self.count)]
+            grown = (np.pad(old[..., : self.count], [(0, 0)] * (old.ndim - 1) + room) for old in self.columns)
+            self.columns = Columns(*grown)
+        self.count, columns = rows.stop, self.columns
+        if mothers is None:
+            columns.state[:, rows], columns.links[:, rows], columns.phenotype[rows] = 0, -1, UNDECIDED
+        else:
+            _copy_rows(columns, mothers, np.arange(rows.start, rows.stop))
+        columns.id[rows], columns.parent_id[rows], columns.site[rows] = ids, parent_ids, sites
+        if not self.endothelial:
+            self.grid.content[sites] = self.code
+            self.grid.occupant[sites] = np.arange(rows.start, rows.stop)
+        return rows
+
+    def remove(self, rows: Array) -> None:
+        """Drop distinct, ascending `rows`, filling the gaps from the end. The caller clears their sites."""
+        self.count -= len(rows)
+        staying = np.ones(len(rows), bool)
+        staying[rows[rows >= self.count] - self.count] = False
+        gaps = rows[rows < self.count]
+        _copy_rows(self.columns, self.count + np.flatnonzero(staying), gaps)
+        if not self.endothelial:
+            self.grid.occupant[self.columns.site[gaps]] = gaps
+
+    def sort(self) -> None:
+        """Put rows in the lattice's order, so that neighboring rows read neighboring memory."""
+        sites = np.flatnonzero(self.grid.content == self.code)
+        order = self.grid.occupant[sites]
+        for column in self.columns:
+            for line in np.atleast_2d(column):
+                line[: self.count] = line.take(order)
+        self.grid.occupant[sites] = np.arange(self.count)
+
+
+class Block(NamedTuple):
+    cells: Population
+    start: int
+    stop: int
+
+
+def blocks(populations: Iterable[Population]) -> list[Block]:
+    """Tasks that cover every cell, the largest first."""
+    tasks = []
+    for cells in populations:
+        parts = -(-len(cells) // BLOCK)
+        tasks += [Block(cells, len(cells) * i // parts, len(cells) * (i + 1) // parts) for i in range(parts)]
+    return sorted(tasks, key=lambda block: block.start - block.stop)
+
+
+class Census(dict[str, Population]):
+    """The populations by name. It issues ids, and counts every way in which a cell comes or goes."""
+
+    def __init__(self, settings: LatticeScenario, grid: Grid) -> None:
+        super().__init__({name: Population(settings, name, grid) for name in settings.types})
+        self.issued = self.births = self.deaths = self.crushed = 0
+
+    def new_ids(self, count: int) -> Array:
+        self.issued += count
+        return np.arange(self.issued - count, self.issued)
+
+    @property
+    def tissue(self) -> list[Population]:
+        return [cells for cells in self.values() if not cells.endothelial]
+
+
+@kernel
+def _copy_rows(columns: Columns, sources: Array, targets: Array) -> None:
+    for n in range(sources.size):
+        source, target = sources[n], targets[n]
+        columns.id[target], columns.parent_id[target] = columns.id[source], columns.parent_id[source]
+        columns.site[target], columns.open[target] = columns.site[source], columns.open[source]
+        columns.phenotype[target] = columns.phenotype[source]
+        for row in range(len(columns.state)):
+            columns.state[row, target] = columns.state[row, source]
+        for row in range(len(columns.links)):
+            columns.links[row, target] = columns.links[row, source]

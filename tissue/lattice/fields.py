@@ -1,0 +1,124 @@
+"""The lattice's fields:  ∂c/∂t = D ∇²c + X (c_v - c) + S - U c / (K + c) - (λ + k) c.
+
+X = 2 π r P / h² is the exchange with each supplying vessel at a site, whose blood holds c_v. S, U and k
+are the secretion, greatest uptake and first-order uptake of the cell there, and λ is the decay.
+"""
+
+import math
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+import numpy as np
+
+from tissue.errors import SolverError
+from tissue.fields.solver import FieldSolver, Medium, Terms
+from tissue.kernels import Array, kernel
+from tissue.lattice.cells import Census, Columns
+from tissue.lattice.grid import Grid
+from tissue.lattice.settings import LatticeScenario
+from tissue.workers import Workers
+
+SECONDS_PER_HOUR = 3600.0
+
+
+class Fields:
+    """`fields[name]` is a live 3D view of one; `values` holds them all, flat and padded."""
+
+    def __init__(
+        self, settings: LatticeScenario, grid: Grid, census: Census, supply: Callable[[], Array]
+    ) -> None:
+        self._settings, self._grid, self._supply = settings, grid, supply
+        self.index = {name: index for index, name in enumerate(settings.fields)}
+        self.values = np.zeros((len(self.index), grid.content.size))
+        self.iterations = dict.fromkeys(self.index, 0)
+        self._solvers: SimpleQueue[FieldSolver] = SimpleQueue()  # as many as there are solves at once
+        self._users = {}
+        for name, field in settings.fields.items():
+            self[name][...] = field.initial
+            users = []
+            for cells in census.values():
+                # The last line serves a cell that has yet to choose a phenotype.
+                fluxes = np.array(
+                    [settings.flux(cells.name, each, name) for each in [*cells.phenotypes, None]]
+                )
+                bound = [key for key in cells.settings.pathways if settings.pathways[key].ligand == name]
+                rows = np.array([cells.row_of[f"<{key} uptake>"] for key in bound], np.int64)
+                if fluxes.any() or bound:
+                    users.append((cells, fluxes, rows))
+            self._users[name] = users
+
+    def __getitem__(self, name: str) -> Array:
+        return self._grid.inside(self.values[self.index[name]])
+
+    def means(self) -> list[float]:
+        return list(self.values.sum(axis=1) / math.prod(self._grid.shape))
+
+    def advance(self, workers: Workers, *, first: bool) -> None:
+        """Take one implicit step, or find the steady state. On the `first` tick no time has passed."""
+        names = [name for name, field in self._settings.fields.items() if field.steady or not first]
+        supply = self._supply()
+        names.sort(key=self.iterations.__getitem__, reverse=True)  # the longest first, for an even finish
+        workers.map(lambda name: self._solve(name, supply), names)
+
+    def _solve(self, name: str, supply: Array) -> None:
+        field, spacing = self._settings.fields[name], self._grid.spacing
+        values = self.values[self.index[name]]
+        memory = 0.0 if field.steady else 1 / (self._settings.time_step * SECONDS_PER_HOUR)
+        medium = Medium(field.diffusion / spacing**2, memory + field.decay, float(field.half_saturation or 0))
+        try:
+            solver = self._solvers.get_nowait()
+        except Empty:
+            solver = FieldSolver(self._grid.shape)
+        exchange = blood = 0.0
+        if field.vessel and (vessels := self._settings.vessels):
+            exchange = 2 * math.pi * vessels.radius * field.vessel.permeability / spacing**2
+            blood = float(field.vessel.concentration)
+        _begin(solver.terms, values, memory, supply, exchange, blood)
+        for cells, fluxes, rows in self._users[name]:
+            _add_cells(solver.terms, cells.columns, len(cells), fluxes, rows)
+        if field.boundary is not None:
+            self._fix_boundary(solver.terms, 2 * medium.diffusion, field.boundary)
+        try:
+            self.iterations[name] = solver.solve(values, medium, field.tolerance)
+        except SolverError as error:
+            hint = "A steady field needs losses that can match its sources: add decay, or set steady = false."
+            raise SolverError(
+                f"fields.{name}: {error}. {hint if field.steady else 'Check its rates.'}"
+            ) from None
+        self._solvers.put(solver)
+
+    def _fix_boundary(self, terms: Terms, conductance: float, value: float) -> None:
+        """The outer faces lie half a site beyond the outer sites. A flat lattice keeps its sides closed."""
+        for array, amount in ((terms.sink, conductance), (terms.source, conductance * value)):
+            for axis, side in enumerate(self._grid.shape):
+                if side > 1 or max(self._grid.shape) == 1:
+                    slabs = np.moveaxis(self._grid.inside(array), axis, 0)
+                    slabs[0] += amount
+                    slabs[-1] += amount
+
+
+@kernel
+def _begin(
+    terms: Terms, previous: Array, memory: float, supply: Array, exchange: float, blood: float
+) -> None:
+    source, sink, uptake = terms
+    for i in range(previous.size):
+        source[i], sink[i], uptake[i] = memory * previous[i], 0.0, 0.0
+    for site in supply:
+        sink[site] += exchange
+        source[site] += exchange * blood
+
+
+@kernel
+def _add_cells(terms: Terms, columns: Columns, count: int, fluxes: Array, bound: Array) -> None:
+    source, sink, uptake = terms
+    sites, phenotypes = columns.site, columns.phenotype
+    for row in range(count):
+        site, phenotype = np.uint32(sites[row]), phenotypes[row]
+        source[site] += fluxes[phenotype, 0]
+        sink[site] += np.float32(fluxes[phenotype, 1])
+        uptake[site] += np.float32(fluxes[phenotype, 2])
+    for index in bound:
+        rates = columns.state[index]
+        for row in range(count):
+            sink[np.uint32(sites[row])] += rates[row]

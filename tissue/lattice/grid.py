@@ -1,0 +1,60 @@
+"""The lattice: flat integer arrays with a shell of wall sites, so that no kernel tests for an edge."""
+
+import itertools
+
+import numpy as np
+
+from tissue.kernels import Array, kernel
+
+# What a site holds. A tissue cell is marked by its type's code, from 1 up.
+EMPTY, NECROTIC, VESSEL, WALL = 0, 253, 254, 255
+NEIGHBORS = 26
+STEPS = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if any(step)])
+
+
+class Grid:
+    """A site is an index into the padded arrays; `offsets` lead to its Moore neighbors."""
+
+    def __init__(self, shape: list[int], spacing: float) -> None:
+        self.shape, self.spacing = tuple(shape), float(spacing)
+        self.padded = tuple(side + 2 for side in shape)
+        self.strides = np.array([self.padded[1] * self.padded[2], self.padded[2], 1])
+        self.offsets = STEPS @ self.strides
+        self.content = np.pad(np.zeros(shape, np.uint8), 1, constant_values=WALL).ravel()
+        self.occupant = np.zeros(self.content.size, np.int32)  # a tissue cell's row among its type
+        self.endothelium = self.content.copy()  # how many vessel cells share a site
+
+    def inside(self, values: Array) -> Array:
+        """A 3D view of a padded array, without the walls."""
+        return values.reshape(self.padded)[1:-1, 1:-1, 1:-1]
+
+    def sites(self, indices: Array) -> Array:
+        return ((indices + 1) @ self.strides).astype(np.int32)
+
+    def indices(self, sites: Array) -> Array:
+        x, rest = np.divmod(sites, np.int32(self.strides[0]))
+        return np.stack([x, *np.divmod(rest, np.int32(self.strides[1]))], axis=-1) - np.int32(1)
+
+    def positions(self, sites: Array) -> Array:
+        """The centers of sites in µm, from the center of the lattice."""
+        middle = (np.array(self.shape, np.float32) - 1) / 2
+        return (self.indices(sites).astype(np.float32) - middle) * np.float32(self.spacing)
+
+    def count_neighbors(self, low: int, high: int, counts: Array) -> None:
+        """Fill `counts` with each site's number of neighbors whose content is from `low` to `high`."""
+        _box_filter(self.content, np.uint8(low), np.uint8(high), self.strides.astype(np.uint64), counts)
+
+
+@kernel
+def _box_filter(content: Array, low: np.uint8, high: np.uint8, strides: Array, counts: Array) -> None:
+    size = np.uint64(content.size)
+    marks, lines, sheets = np.empty_like(content), np.zeros_like(content), np.zeros_like(content)
+    plane, row, one = strides[0], strides[1], strides[2]
+    for i in range(size):
+        marks[i] = (content[i] >= low) & (content[i] <= high)
+    for i in range(one, size - one):
+        lines[i] = marks[i - one] + marks[i] + marks[i + one]
+    for i in range(row, size - row):
+        sheets[i] = lines[i - row] + lines[i] + lines[i + row]
+    for i in range(plane, size - plane):
+        counts[i] = sheets[i - plane] + sheets[i] + sheets[i + plane] - marks[i]

@@ -1,0 +1,133 @@
+"""Bring each cell's state variables up to date, and find which phenotypes are open to it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tissue.kernels import Array, kernel
+from tissue.lattice.cells import Block, Census, Columns, Population, blocks
+from tissue.lattice.conditions import encode
+from tissue.lattice.fields import Fields
+from tissue.lattice.grid import EMPTY, NECROTIC, NEIGHBORS, VESSEL, WALL, Grid
+from tissue.lattice.schema import Step
+from tissue.workers import Workers
+
+FREE, WALLS = 0, 1  # the neighbor counts that are always there
+TINY = np.float32(1e-30)
+
+
+class Senses(NamedTuple):
+    """One type's wiring. `fields` and `counts` pair a row of the state with the array that it reads."""
+
+    fields: Array
+    counts: Array
+    crowding: int
+    age: int
+    timers: Array  # conditions whose target is the timer's row
+    requirements: Array  # conditions whose target is a phenotype's bit
+    possible: int  # these three hold a bit for each phenotype
+    needing_room: int
+    irreversible: int
+
+
+class Sensing:
+    def __init__(self, grid: Grid, census: Census, fields: Fields) -> None:
+        self._grid, self._census, self._fields = grid, census, fields
+        self._contents = {"free": (EMPTY, EMPTY), "<wall>": (WALL, WALL)}
+        self._senses = {name: self._wire(cells) for name, cells in census.items()}
+        self._counts = np.zeros((len(self._contents), grid.content.size), np.uint8)
+        grid.count_neighbors(WALL, WALL, self._counts[WALLS])
+        self._relatives: dict[str, list[Population]] = {}
+        for cells in census.values():
+            for variable in cells.variables.values():
+                if variable.kind == "relative":
+                    self._relatives.setdefault(variable.source, []).append(cells)
+
+    def _count_of(self, source: str) -> int:
+        codes = {cells.name: (cells.code, cells.code) for cells in self._census.tissue}
+        codes |= {"": (1, NECROTIC - 1), "necrotic": (NECROTIC, NECROTIC), "vessel": (VESSEL, VESSEL)}
+        if source not in self._contents:
+            self._contents[source] = codes[source]
+        return list(self._contents).index(source)
+
+    def _wire(self, cells: Population) -> Senses:
+        def sources(kind: str) -> list[tuple[int, str]]:
+            return [(cells.row_of[key], it.source) for key, it in cells.variables.items() if it.kind == kind]
+
+        bits = {1 << index: each for index, each in enumerate(cells.settings.phenotypes.values())}
+        fields = [(row, self._fields.index[source]) for row, source in sources("field")]
+        counts = [(row, self._count_of(source)) for row, source in sources("neighbors")]
+        return Senses(
+            fields=np.array(fields, np.int64).reshape(-1, 2),
+            counts=np.array(counts, np.int64).reshape(-1, 2),
+            crowding=cells.row_of.get("crowding", -1),
+            age=cells.row_of["age"],
+            timers=encode(cells, [(test, cells.row_of[key]) for key, test in cells.settings.timers.items()]),
+            requirements=encode(cells, [(test, bit) for bit, each in bits.items() for test in each.requires]),
+            possible=sum(bit for bit, each in bits.items() if not isinstance(each, Step) or each.rate > 0),
+            needing_room=sum(bit for bit, each in bits.items() if each.action in ("move", "divide")),
+            irreversible=sum(bit for bit, each in bits.items() if each.irreversible),
+        )
+
+    def sense(self, workers: Workers, elapsed: float) -> None:
+        for index, (low, high) in enumerate(self._contents.values()):
+            if index != WALLS:
+                self._grid.count_neighbors(low, high, self._counts[index])
+        tasks = blocks(self._census.values())
+        workers.map(self._read, tasks)
+        for source, populations in self._relatives.items():
+            count = sum(map(len, populations))
+            mean = sum(cells[source].sum(dtype=np.float64) for cells in populations) / max(count, 1)
+            for cells in populations:
+                ratio = np.maximum(cells[source], TINY) / np.float32(max(mean, TINY))
+                np.log(ratio, out=cells[f"relative_{source}"])
+        for cells, start, stop in tasks:
+            _judge(cells.columns, (start, stop), self._senses[cells.name], self._counts[FREE], elapsed)
+
+    def _read(self, block: Block) -> None:
+        cells, start, stop = block
+        _read(cells.columns, (start, stop), self._senses[cells.name], self._fields.values, self._counts)
+
+
+@kernel
+def _read(columns: Columns, rows: tuple[int, int], senses: Senses, fields: Array, counts: Array) -> None:
+    start, stop = rows
+    sites = columns.site[start:stop].view(np.uint32)
+    for k in range(len(senses.fields)):
+        out, field = columns.state[senses.fields[k, 0], start:stop], fields[senses.fields[k, 1]]
+        for i in range(sites.size):
+            out[i] = field[sites[i]]
+    for k in range(len(senses.counts)):
+        out, count = columns.state[senses.counts[k, 0], start:stop], counts[senses.counts[k, 1]]
+        for i in range(sites.size):
+            out[i] = count[sites[i]]
+    if senses.crowding >= 0:
+        out, free, walls = columns.state[senses.crowding, start:stop], counts[FREE], counts[WALLS]
+        for i in range(sites.size):
+            out[i] = 1.0 - free[sites[i]] / max(NEIGHBORS - walls[sites[i]], 1)
+
+
+@kernel
+def _judge(columns: Columns, rows: tuple[int, int], senses: Senses, free: Array, elapsed: float) -> None:
+    start, stop = rows
+    sites, masks = columns.site[start:stop].view(np.uint32), columns.open[start:stop]
+    ages, hours = columns.state[senses.age, start:stop], np.float32(elapsed)
+    for i in range(sites.size):
+        ages[i] += hours
+    for test in senses.timers:
+        values, timer = columns.state[test.row, start:stop], columns.state[test.target, start:stop]
+        low, high = test.low, test.high
+        for i in range(sites.size):
+            timer[i] = timer[i] + hours if (values[i] >= low) & (values[i] <= high) else np.float32(0)
+    enclosed = senses.possible & ~senses.needing_room
+    for i in range(sites.size):
+        masks[i] = senses.possible if free[sites[i]] else enclosed
+    for test in senses.requirements:
+        values, low, high, others = columns.state[test.row, start:stop], test.low, test.high, ~test.target
+        for i in range(sites.size):
+            masks[i] &= -1 if (values[i] >= low) & (values[i] <= high) else others
+    if senses.irreversible:
+        phenotypes = columns.phenotype[start:stop]
+        for i in range(sites.size):
+            if phenotypes[i] >= 0 and senses.irreversible >> phenotypes[i] & 1:
+                masks[i] = 1 << phenotypes[i]

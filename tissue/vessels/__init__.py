@@ -1,0 +1,1 @@
+"""Blood vessels: the graph, and the endothelial cells that grow it."""
