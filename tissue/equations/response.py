@@ -17,6 +17,7 @@ _SHIFT = 19
 _FIRST = int(np.float32(LOWEST).view(np.int32)) >> _SHIFT
 _DOSES = (np.arange(_FIRST, (np.float32(HIGHEST).view(np.int32) >> _SHIFT) + 1) << _SHIFT).astype(np.int32)
 DOSES = _DOSES.view(np.float32)
+_SUBSTEPS = 16
 _DOUBLINGS = 10  # a cell is followed for 1024 steps
 
 
@@ -54,9 +55,11 @@ class ResponseTable:
 
 def _follow(solver: StiffSolver, cells: Array, step: float) -> tuple[Array, Array]:
     """The cells in the end, and their outputs after 1, 2, 4, ... steps."""
-    outputs = []
-    for span in [1, *2 ** np.arange(_DOUBLINGS)]:
-        solver.advance(cells, step * float(span))
+    for _ in range(_SUBSTEPS):  # at the lowest doses, every amount is too small for the error control to see
+        solver.advance(cells, step / _SUBSTEPS)
+    outputs = [solver.outputs(cells)]
+    for doubling in range(_DOUBLINGS):
+        solver.advance(cells, step * 2.0**doubling)
         outputs.append(solver.outputs(cells))
     return cells, np.array(outputs)
 

@@ -73,12 +73,16 @@ def _daylight(solid: NDArray[np.bool_]) -> NDArray[np.float32]:
     """The open share of each site's surroundings. It shades hollows, and is zero where nothing is seen."""
     light = (~solid).astype(np.float32)
     for axis in [0, 1, 2] * 2:
-        padded = np.moveaxis(np.pad(light, [(int(axis == each),) * 2 for each in range(3)], constant_values=1), axis, 0)
+        padded = np.moveaxis(
+            np.pad(light, [(int(axis == each),) * 2 for each in range(3)], constant_values=1), axis, 0
+        )
         light = np.moveaxis((padded[:-2] + padded[1:-1] + padded[2:]) / 3, 0, axis)
     return light
 
 
-def _add_cells(plotter: pv.Plotter, sites: NDArray[np.bool_], daylight: NDArray[np.float32], color: str) -> None:
+def _add_cells(
+    plotter: pv.Plotter, sites: NDArray[np.bool_], daylight: NDArray[np.float32], color: str
+) -> None:
     if not sites.any():
         return
     rng = np.random.default_rng(0)
@@ -87,11 +91,15 @@ def _add_cells(plotter: pv.Plotter, sites: NDArray[np.bool_], daylight: NDArray[
     cloud = pv.PolyData((np.argwhere(sites) + rng.uniform(-0.1, 0.1, (count, 3))).astype(np.float32))
     shade = np.clip(0.55 + 1.2 * daylight[sites], 0, 1) * rng.uniform(0.94, 1, count)
     cloud["color"] = (shade[:, None] * pv.Color(color).int_rgb).astype(np.uint8)
-    actor = plotter.add_mesh(cloud, scalars="color", rgb=True, style="points_gaussian", render_points_as_spheres=True)
+    actor = plotter.add_mesh(
+        cloud, scalars="color", rgb=True, style="points_gaussian", render_points_as_spheres=True
+    )
     actor.mapper.scale_factor = 0.66
 
 
-def _add_vessels(plotter: pv.Plotter, frame: Frame, artery: bool, color: str, hidden: NDArray[np.bool_]) -> None:
+def _add_vessels(
+    plotter: pv.Plotter, frame: Frame, artery: bool, color: str, hidden: NDArray[np.bool_]
+) -> None:
     index, edges, parent = frame["vessel_index"], frame["vessel_edges"], frame["vessel_parent"]
     points = index.astype(np.float32)
     ends, others = edges.ravel(), edges[:, ::-1].ravel()
@@ -99,15 +107,27 @@ def _add_vessels(plotter: pv.Plotter, frame: Frame, artery: bool, color: str, hi
     for _ in range(SMOOTHING_PASSES):  # round the lattice's corners
         around = np.zeros_like(points)
         np.add.at(around, ends, points[others])
-        points = np.where(parent[:, None] | (degree < 2), points, (points + around / np.maximum(degree, 1)) / 2)
+        points = np.where(
+            parent[:, None] | (degree < 2), points, (points + around / np.maximum(degree, 1)) / 2
+        )
     own = frame["vessel_artery"][edges[:, 0]] == artery
     large = parent[edges].all(axis=1)
     cut = hidden[tuple(index.T)][edges].all(axis=1)
     for chosen, radius in ((own & large, 0.62), (own & ~large & ~cut, 0.3)):
         if chosen.any():
-            lines = pv.PolyData(points, lines=np.column_stack([np.full(chosen.sum(), 2), edges[chosen]]).ravel())
+            lines = pv.PolyData(
+                points, lines=np.column_stack([np.full(chosen.sum(), 2), edges[chosen]]).ravel()
+            )
             tubes = lines.strip(join=True).tube(radius=radius, n_sides=10)
-            plotter.add_mesh(tubes, color=color, smooth_shading=True, ambient=0.3, diffuse=0.75, specular=0.4, specular_power=25)
+            plotter.add_mesh(
+                tubes,
+                color=color,
+                smooth_shading=True,
+                ambient=0.3,
+                diffuse=0.75,
+                specular=0.4,
+                specular_power=25,
+            )
 
 
 def _aim(plotter: pv.Plotter, shape: NDArray[np.int64], aspect: float) -> float:
