@@ -12,6 +12,9 @@ from tissue.kernels import Array, kernel
 
 # Two Jacobi sweeps with Chebyshev's weights for the eigenvalues from 1/3 to 2, which no coarser level sees.
 FIRST_WEIGHT, SECOND_WEIGHT = 1.7319, 0.5695
+# A vessel is a strong, thin sink that drains only what diffuses to it. A coarser level has lost the last
+# stretch of that path, so its resistance is put in series with the sink: 0.11 for a line, 0.5 for a wall.
+APPROACH = 0.2
 
 
 class Levels(NamedTuple):
@@ -118,14 +121,18 @@ def _prolong(levels: Levels, level: int) -> None:
 @kernel
 def prepare(levels: Levels, diffusion: float) -> None:
     """Carry the finest level's `sink` down, and invert every diagonal."""
-    walls, sink, inverse, d = levels.walls, levels.sink, levels.inverse, np.float32(diffusion)
+    walls, sink, inverse, scratch = levels.walls, levels.sink, levels.inverse, levels.scratch
+    d = np.float32(diffusion)
     for level in range(len(levels.shapes)):
         first, last, _, _ = span(levels, level)
         for i in range(first, last):
             diagonal = d * walls[i] + sink[i]
             inverse[i] = np.float32(1) / diagonal if (walls[i] >= 0) & (diagonal > 1e-30) else np.float32(0)
         if level + 1 < len(levels.shapes):
-            _restrict(levels, level, sink, sink)
+            resistance = np.float32(APPROACH / max(diffusion * levels.coupling[level].max(), 1e-20))
+            for i in range(first, last):
+                scratch[i] = sink[i] / (np.float32(1) + resistance * sink[i])
+            _restrict(levels, level, scratch, sink)
 
 
 @kernel

@@ -14,7 +14,7 @@ from tissue.lattice.cells import Block, Census, Columns, Population, blocks
 from tissue.lattice.conditions import encode
 from tissue.lattice.fields import Fields
 from tissue.lattice.grid import EMPTY, NECROTIC, Grid
-from tissue.lattice.placement import NOWHERE, Placer, Terrain, choose_steps
+from tissue.lattice.placement import NO_HEADING, NOWHERE, Placer, Terrain, choose_steps
 from tissue.lattice.schema import Die, Step
 from tissue.workers import Workers
 
@@ -149,7 +149,7 @@ def _bid(columns: Columns, rows: tuple[int, int], habits: Habits, terrain: Terra
     for n in range(bids):
         sites[n], draws[n] = columns.site[bidders[n]], uniform(key, ids[bidders[n]], TARGET)
         strengths[n] = (habits.priority + 1 << 24) + int(uniform(key, ids[bidders[n]], CONTEST) * 2**24)
-    steps = choose_steps(terrain, sites, bidders[:0], draws)
+    steps = choose_steps(terrain, sites, np.full(bids, NO_HEADING), draws)
     for n in range(bids):
         sites[n] += terrain.offsets[steps[n]] if steps[n] != NOWHERE else 0
     return Bids(bidders[:bids], sites, strengths, dying[:deaths])

@@ -81,47 +81,54 @@ def _rank(terrain: Terrain, c: Array) -> None:
 
 
 @kernel
-def _steer(terrain: Terrain, site: int, heading: int, weights: Array) -> None:
-    load, c, slope = terrain.load, terrain.appeal, np.zeros(3)
-    for axis in range(3):
-        ahead, behind = site + terrain.strides[axis], site - terrain.strides[axis]
-        ahead, behind = (site if load[ahead] == WALL else ahead), (site if load[behind] == WALL else behind)
-        slope[axis] = (c[ahead] - c[behind]) * terrain.strides[axis] / max(ahead - behind, 1)
-    pull = terrain.pull / max(math.sqrt(slope[0] ** 2 + slope[1] ** 2 + slope[2] ** 2), 1e-300)
-    for k in range(NEIGHBORS):
-        score = 0.0
+def _steering(terrain: Terrain, sites: Array, headings: Array) -> Array:
+    """For each site, the vector whose projection on a step's direction is the log of its weight."""
+    load, c, strides = terrain.load, terrain.appeal, terrain.strides
+    vectors = np.zeros((sites.size, 3))
+    for n in range(sites.size):
+        site, length = sites[n], 0.0
         for axis in range(3):
-            momentum = terrain.persistence * DIRECTIONS[heading, axis] if heading >= 0 else 0.0
-            score += DIRECTIONS[k, axis] * (pull * slope[axis] + momentum)
-        weights[k] = math.exp(score) if load[site + terrain.offsets[k]] < terrain.capacity else 0.0
+            ahead = site if load[site + strides[axis]] == WALL else site + strides[axis]
+            behind = site if load[site - strides[axis]] == WALL else site - strides[axis]
+            vectors[n, axis] = (c[ahead] - c[behind]) * strides[axis] / max(ahead - behind, 1)
+            length += vectors[n, axis] ** 2
+        for axis in range(3):
+            vectors[n, axis] *= terrain.pull / max(math.sqrt(length), 1e-100)
+            if headings[n] != NO_HEADING:
+                vectors[n, axis] += terrain.persistence * DIRECTIONS[headings[n], axis]
+    return vectors
 
 
 @kernel
 def choose_steps(terrain: Terrain, sites: Array, headings: Array, draws: Array) -> Array:
-    """For each site, the index of the step to an open neighbor, or `NOWHERE`. A heading is a last step."""
+    """For each site, the index of the step to an open neighbor, or `NOWHERE`.
+
+    A heading is the index of the last step, and no step goes straight back.
+    """
     load, appeal, offsets, capacity = terrain.load, terrain.appeal, terrain.offsets, terrain.capacity
-    steps, weights = np.empty(sites.size, np.int64), np.empty(NEIGHBORS, np.float32)
-    running = np.empty(NEIGHBORS, np.float32)
+    steers = terrain.steers
+    vectors = _steering(terrain, sites[: sites.size if steers else 0], headings)
+    steps, running = np.empty(sites.size, np.int64), np.empty(NEIGHBORS)
+    options = np.empty(NEIGHBORS + 1, np.uint8)
     for n in range(sites.size):
-        site, heading = np.int64(sites[n]), headings[n] if headings.size else NO_HEADING
-        if terrain.steers:
-            _steer(terrain, site, heading, weights)
-        else:
-            for k in range(NEIGHBORS):
-                other = np.uint64(site + offsets[k])
-                weights[k] = appeal[other] * np.float32(load[other] < capacity)
-        if heading >= 0:
-            weights[NEIGHBORS - 1 - heading] = 0.0  # never straight back
-        total, outstanding = np.float32(0), 0
+        site, back, count = sites[n], NEIGHBORS - 1 - headings[n], np.uint64(0)
         for k in range(NEIGHBORS):
-            outstanding += weights[k] < 0
-            total += abs(weights[k])
-            running[k] = total
-        if outstanding == 1:
-            steps[n] = np.argmin(weights)
-        else:
-            mark, step = np.float32(min(draws[n], 0.999999)) * total, 0
-            for k in range(NEIGHBORS):
-                step += running[k] <= mark
-            steps[n] = step if step < NEIGHBORS and weights[step] != 0 else NOWHERE
+            options[count] = k
+            count += np.uint64((load[np.uint64(site + offsets[k])] < capacity) & (k != back))
+        total, outstanding, standout = 0.0, 0, NOWHERE
+        for i in range(count):
+            k = options[i]
+            if steers:
+                x, y, z = DIRECTIONS[k, 0], DIRECTIONS[k, 1], DIRECTIONS[k, 2]
+                weight = math.exp(x * vectors[n, 0] + y * vectors[n, 1] + z * vectors[n, 2])
+            else:
+                weight = appeal[np.uint64(site + offsets[k])]
+            if weight < 0:
+                outstanding, standout = outstanding + 1, k
+            total += abs(weight)
+            running[i] = total
+        passed = np.uint64(0)
+        for i in range(np.uint64(1), count):
+            passed += np.uint64(running[i - np.uint64(1)] <= draws[n] * total)
+        steps[n] = standout if outstanding == 1 or count == 0 else options[passed]
     return steps
