@@ -1,7 +1,17 @@
 """Agent-based 3D tissue simulation. Each command has a twin here."""
 
-from tissue.commands import build, check, new, run
+from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
 from tissue.scenario.catalog import list_scenarios
 
-__all__ = ["ScenarioError", "SolverError", "TissueError", "build", "check", "list_scenarios", "new", "run"]
+__all__ = [
+    "ScenarioError",
+    "SolverError",
+    "TissueError",
+    "build",
+    "check",
+    "environment",
+    "list_scenarios",
+    "new",
+    "run",
+]

@@ -8,6 +8,7 @@ from tissue.errors import TissueError, suggest
 from tissue.scenario.catalog import bundled
 
 if TYPE_CHECKING:
+    from tissue.dosing.environment import DosingEnvironment
     from tissue.model import Model
     from tissue.results.folder import Run
     from tissue.scenario.base import Scenario
@@ -43,6 +44,13 @@ def build(
     model = _seeded(scenario, seed, set).build(Workers(threads), lambda stage, done, total: None)
     model.start()
     return model
+
+
+def environment(scenario: str | Path, *, set: Overrides = None) -> "DosingEnvironment":
+    """A scenario with doses as a Gymnasium environment, in which the caller is the controller."""
+    from tissue.dosing.environment import make
+
+    return make(scenario, set)
 
 
 def run(

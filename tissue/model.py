@@ -81,3 +81,6 @@ class Model(mesa.Model):
 
     def close_outputs(self) -> None:
         """Complete those files."""
+
+    def draw_figures(self, folder: Path) -> None:
+        """Plot from the results, which are complete by now."""

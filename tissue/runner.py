@@ -41,6 +41,9 @@ def execute(settings: Scenario, folder: RunWriter, workers: Workers, progress: P
             metrics=model.metrics(),
             **model.provenance,
         )
+    with _timed(seconds, "draw"):
+        model.draw_figures(folder.path)
+    folder.update(seconds=seconds)
     if model.has_picture:
         progress("Drawing", 0, 1)
         with _timed(seconds, "draw"):

@@ -2,8 +2,11 @@
 
 import ast
 import math
-from collections.abc import Callable, Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tissue.errors import suggest
 
@@ -27,10 +30,29 @@ Expression = Call | Literal | str | int
 
 _BINARY = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _FUNCTIONS = {"exp": 1, "log": 1, "sqrt": 1, "tanh": 1, "sin": 1, "cos": 1, "abs": 1, "min": 2, "max": 2}
+_TESTS: dict[type, Callable[..., Expression]] = {
+    ast.Lt: lambda a, b: Call("if_less", (a, b, 1, 0)),
+    ast.Gt: lambda a, b: Call("if_less", (b, a, 1, 0)),
+    ast.LtE: lambda a, b: Call("if_less", (b, a, 0, 1)),
+    ast.GtE: lambda a, b: Call("if_less", (a, b, 0, 1)),
+}
+_UFUNCS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _FUNCTIONS} | {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "**": np.power,
+    "min": np.minimum,
+    "max": np.maximum,
+    "if_less": lambda a, b, then, otherwise: np.where(a < b, then, np.where(a >= b, otherwise, np.nan)),
+}
 
 
-def parse(text: str, names: Collection[str]) -> Expression:
-    """Numbers, `names`, + - * / ^ and a few functions. Anything else is a `ValueError`."""
+def parse(text: str, names: Collection[str], *, logic: bool = False) -> Expression:
+    """Numbers, `names`, + - * / ^ and a few functions. Anything else is a `ValueError`.
+
+    `logic` adds < <= > >=, `and`, `or` and `not`. A condition is worth 1 where it holds, and 0 elsewhere.
+    """
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"an expression is limited to {MAX_CHARACTERS} characters")
     try:
@@ -66,10 +88,64 @@ def parse(text: str, names: Collection[str]) -> Expression:
                 if len(arguments) != _FUNCTIONS[name]:
                     raise ValueError(f"{name} takes {_FUNCTIONS[name]} argument(s), not {len(arguments)}")
                 return Call(name, tuple(visit(argument, depth + 1) for argument in arguments))
-        allowed = f"numbers, names, + - * / ^ and {', '.join(_FUNCTIONS)}"
+            case ast.Compare(first, tests, rest) if logic and all(type(test) in _TESTS for test in tests):
+                sides = [visit(side, depth + len(tests)) for side in (first, *rest)]
+                return _join("min", [_TESTS[type(test)](*sides[n : n + 2]) for n, test in enumerate(tests)])
+            case ast.BoolOp(word, operands) if logic:
+                parts = [visit(operand, depth + len(operands)) for operand in operands]
+                return _join("min" if isinstance(word, ast.And) else "max", parts)
+            case ast.UnaryOp(ast.Not(), operand) if logic:
+                return Call("if_less", (0, _join("min", [visit(operand, depth + 1)]), 0, 1))
+        allowed = f"numbers, names, + - * / ^ {'< <= > >= and or not, ' * logic}and {', '.join(_FUNCTIONS)}"
         raise ValueError(f"'{text.strip():.80}' holds something other than {allowed}")
 
     return visit(tree.body, 0)
+
+
+def _join(operator: str, conditions: list[Expression]) -> Expression:
+    if not all(map(is_condition, conditions)):
+        raise ValueError("`and`, `or` and `not` take comparisons, like 'x > 0 and y < 1'")
+    return reduce(lambda a, b: Call(operator, (a, b)), conditions)
+
+
+def is_condition(expression: Expression) -> bool:
+    if not isinstance(expression, Call):
+        return False
+    if expression.operator in ("min", "max"):
+        return all(map(is_condition, expression.arguments))
+    return expression.operator == "if_less"
+
+
+def substitute(expression: Expression, meaning: Callable[[str], Expression]) -> Expression:
+    """The expression with each name replaced by its `meaning`, held to the limits of a written one."""
+    budget = MAX_CHARACTERS
+
+    def visit(node: Expression, depth: int) -> Expression:
+        nonlocal budget
+        budget -= 1
+        if budget < 0 or depth > MAX_DEPTH:
+            raise ValueError(
+                f"written out, it has over {MAX_CHARACTERS} terms or {MAX_DEPTH} levels. "
+                "Check for a definition that refers to itself"
+            )
+        if isinstance(node, Call):
+            return Call(node.operator, tuple(visit(argument, depth + 1) for argument in node.arguments))
+        if isinstance(node, str) and (meant := meaning(node)) != node:
+            return visit(meant, depth + 1)
+        return node
+
+    return visit(expression, 0)
+
+
+def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
+    """The value for numbers or arrays, for what is read too seldom to be worth compiling."""
+    if isinstance(expression, Call):
+        return _UFUNCS[expression.operator](
+            *(evaluate(argument, values) for argument in expression.arguments)
+        )
+    if isinstance(expression, str):
+        return values[expression]
+    return expression.value if isinstance(expression, Literal) else float(expression)
 
 
 def add(a: Expression, b: Expression) -> Expression:
@@ -98,7 +174,7 @@ def derivative(expression: Expression, name: str) -> Expression:
     if not isinstance(expression, Call):
         return int(expression == name)
     slopes = [derivative(argument, name) for argument in expression.arguments]
-    if all(slope == 0 for slope in slopes):
+    if is_condition(expression) or all(slope == 0 for slope in slopes):
         return 0
     a, b, da, db = expression.arguments[0], expression.arguments[-1], slopes[0], slopes[-1]
     match expression.operator:

@@ -29,6 +29,12 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
+def _figure(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "never" if value is None else f"{value:,.6g}" if isinstance(value, float) else f"{value:,}"
+
+
 class Run:
     """The results in a run folder."""
 
@@ -55,12 +61,21 @@ class Run:
 
         return pd.read_parquet(self.folder / "phenotypes.parquet")
 
+    @property
+    def comparison(self) -> "pd.DataFrame":
+        """The metrics of a dosing run, one row a controller."""
+        import pandas as pd
+
+        return pd.DataFrame.from_dict(self.info["controllers"], orient="index").rename_axis("controller")
+
     def summary(self) -> dict[str, str]:
         """What `tissue run` prints at the end."""
-        figures = {
-            name: "never" if value is None else f"{value:,.6g}" if isinstance(value, float) else f"{value:,}"
-            for name, value in self.metrics.items()
-        }
+        figures = {name: _figure(value) for name, value in self.metrics.items()}
+        if len(compared := self.info.get("controllers", {})) > 1:
+            import pandas as pd
+
+            cells = {name: {key: _figure(it) for key, it in row.items()} for name, row in compared.items()}
+            figures = {"Metrics": pd.DataFrame(cells).fillna("-").to_string(line_width=68)}
         return figures | {
             "Seed": str(self.info["seed"]),
             "Seconds": ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in self.info["seconds"].items()),

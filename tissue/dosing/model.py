@@ -1,0 +1,138 @@
+"""The one-site model: the same patients under each chosen controller, on one clock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import event
+from threadpoolctl import threadpool_limits
+
+from tissue.dosing.cohort import Cohort
+from tissue.dosing.controllers import Controller, Visit
+from tissue.dosing.settings import HOURS, DosingScenario
+from tissue.errors import SolverError
+from tissue.files import replacing
+from tissue.model import Model, Process
+from tissue.scenario.base import Progress
+from tissue.workers import Workers
+
+POLICY_FORMAT = 1
+
+
+class Arm(NamedTuple):
+    controller: Controller
+    cohort: Cohort
+
+
+def write_table(table: Any, path: Path) -> None:
+    with replacing(path) as draft:
+        table.to_csv(draft, index=False, lineterminator="\n")
+
+
+class DosingModel(Model):
+    """`metrics` are those of the first controller, and `comparison` has them for each."""
+
+    settings: DosingScenario
+
+    def __init__(self, settings: DosingScenario, workers: Workers, progress: Progress) -> None:
+        super().__init__(settings, workers)
+        self.arms: dict[str, Arm] = {}
+        self._folder = Path()
+        self.provenance["train_seconds"] = {}
+        for name, options in settings.controller.chosen.items():
+            cohort = settings.cohort(settings.seed or 0, np.arange(settings.patient_count))
+            compiling: list[float] = []
+            begun = perf_counter()
+            # One BLAS thread, so that the machine's cores change no bit of what is learned.
+            with (
+                self._blame(name, "in training"),
+                threadpool_limits(1),
+                event.install_timer("numba:compiler_lock", compiling.append),
+            ):
+                controller = options.build(settings, _labeled(progress, name))
+            self.provenance["train_seconds"][name] = perf_counter() - begun - sum(compiling)
+            self.arms[name] = Arm(controller, cohort)
+        # Deciding comes last, so that a recorded row holds the doses that start at its time.
+        self.add_process(Process("advance", self._advance))
+        self.add_process(Process("decide", self._decide, at_start=True))
+
+    @contextmanager
+    def _blame(self, name: str, when: str = "") -> Iterator[None]:
+        try:
+            yield
+        except SolverError as error:
+            unit = self.settings.time_unit
+            when = when or f"by {self.time_h / HOURS[unit]:g} {unit}"
+            raise SolverError(f"under controller '{name}', {when}: {error}") from None
+
+    def _advance(self) -> None:
+        for name, (_, cohort) in self.arms.items():
+            if cohort.followed.size:
+                with self._blame(name):
+                    cohort.advance()
+
+    def _decide(self) -> None:
+        visiting = self.tick % self.settings.visit_ticks == 0
+        for name, (controller, cohort) in self.arms.items():
+            if (who := cohort.followed[cohort.treated[cohort.followed]]).size:
+                with self._blame(name):
+                    doses = controller.decide(
+                        Visit(self.tick, who, cohort.observe(who) if visiting else None)
+                    )
+                if doses is not None:
+                    cohort.prescribe(who, doses)
+        self.running = self.running and any(arm.cohort.followed.size for arm in self.arms.values())
+
+    def column(self, controller: str, name: str) -> str:
+        return f"{controller}.{name}" if len(self.arms) > 1 else name
+
+    def observe(self) -> dict[str, float]:
+        unit = self.settings.time_unit
+        row = super().observe() | {f"time_{unit}": round(self.time_h / HOURS[unit], 9)}
+        for name, arm in self.arms.items():
+            row |= {self.column(name, key): value for key, value in arm.cohort.record().items()}
+        return row
+
+    def comparison(self) -> dict[str, dict[str, Any]]:
+        return {name: arm.cohort.summary() for name, arm in self.arms.items()}
+
+    def metrics(self) -> dict[str, Any]:
+        return next(iter(self.comparison().values()))
+
+    def open_outputs(self, folder: Path) -> None:
+        self._folder = folder
+        learned = {
+            f"{name}.{key}": array
+            for name, arm in self.arms.items()
+            for key, array in arm.controller.learned().items()
+        }
+        if learned:
+            with replacing(folder / "policy.npz") as draft:
+                np.savez_compressed(draft, allow_pickle=False, format=np.array(POLICY_FORMAT), **learned)
+
+    def close_outputs(self) -> None:
+        import pandas as pd
+
+        compared = self.provenance["controllers"] = self.comparison()
+        rows = [{"controller": name} | metrics for name, metrics in compared.items()]
+        write_table(pd.DataFrame(rows), self._folder / "comparison.csv")
+        tables = []
+        for name, (_, cohort) in self.arms.items():
+            starts = {
+                f"initial_{key}": cohort.initial[:, n] for n, key in enumerate(self.settings.variable_names)
+            }
+            who = {"controller": name, "patient": cohort.patients}
+            tables.append(pd.DataFrame(who | starts | cohort.own_parameters | cohort.outcomes()))
+        write_table(pd.concat(tables), self._folder / "patients.csv")
+
+    def draw_figures(self, folder: Path) -> None:
+        from tissue.dosing.figures import draw_courses
+
+        draw_courses(self, folder)
+
+
+def _labeled(progress: Progress, name: str) -> Progress:
+    return lambda stage, done, total: progress(f"{stage} {name}", done, total)
