@@ -56,7 +56,7 @@ def _encode(terms: Array, words: int) -> tuple[Array, Array]:
 
 @compiled
 def _recall(terms: Array, keys: Array, values: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """The known values; the agents that missed, and which new state each has; those states and their slots."""
+    """The known values; the agents that missed, and the new state of each; those states and their slots."""
     count, words, action_count = terms.shape[1], keys.shape[1], values.shape[1]
     codes, slots = _encode(terms, words)
     out = np.empty((action_count, count), np.float32)

@@ -8,7 +8,7 @@ action that ends an agent is given its own state as s', so that ending is neithe
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -34,7 +34,7 @@ class Options:
     memory: Literal["balanced", "newest"] = "balanced"
     min_reward: float | None = None
     scoring: Literal["decisions", "signs"] = "decisions"
-    kernels: tuple[str, ...] = svr.KERNELS
+    kernels: Sequence[str] = svr.KERNELS
     population: int = 8
     generations: int = 3
 
@@ -107,7 +107,7 @@ class QLearner:
             )
 
     def _judge(self, samples: Transitions) -> Judge:
-        """The right action in a held-out state follows from its known rewards, and a regression of the future."""
+        """A held-out state's right action follows from its rewards and a regression of the future."""
         held_out = self._recall(held_out=True) or samples
         future = self._fitter(samples, self._future(samples))("rbf", Hyperparameters()).values(
             held_out.states
@@ -131,7 +131,7 @@ class QLearner:
             self._judge(samples) if by_decisions else judge_signs(samples.states, samples.actions, targets)
         )
         search, fronts = (options.population, options.generations), {}
-        for kernel in options.kernels:
+        for kernel in dict.fromkeys(options.kernels):
             fronts[kernel] = tune(self._fitter(samples, targets), kernel, judge, search, self._seed, parallel)
             tuned()
         ensemble = weigh([front[0] for front in fronts.values()], judge if by_decisions else None)

@@ -31,7 +31,7 @@ def tune(
     seed: int,
     parallel: Map = map,
 ) -> list[Candidate]:
-    """The Pareto front of precision, recall and F-measure, best first; `search` is (population, generations)."""
+    """The Pareto front of the three scores, best first. `search` is (population, generations)."""
     from pymoo.algorithms.moo.nsga2 import NSGA2
     from pymoo.core.problem import Problem
     from pymoo.operators.sampling.lhs import LHS

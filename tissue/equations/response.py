@@ -22,7 +22,7 @@ _DOUBLINGS = 10  # a cell is followed for 1024 steps
 
 
 class ResponseTable:
-    """Settled `cells` and their `outputs` for the doses up to `limit`, which is negative if there are none."""
+    """Settled `cells` and their `outputs` at doses up to `limit`, which is negative if there are none."""
 
     def __init__(self, solver: StiffSolver, step: float, input_per_dose: float) -> None:
         rest, at_rest = _follow(solver, solver.initial(np.array([[LOWEST * input_per_dose]])), step)
@@ -68,7 +68,7 @@ def _follow(solver: StiffSolver, cells: Array, step: float) -> tuple[Array, Arra
 def locate(dose: np.float32) -> tuple[int, np.float32]:
     """The entry at or below a dose, and how far the dose lies toward the next."""
     bits = np.float32(max(dose, np.float32(LOWEST))).view(np.int32)
-    return (bits >> _SHIFT) - _FIRST, np.float32(bits & (2**_SHIFT - 1)) * np.float32(2.0**-_SHIFT)
+    return int(bits >> _SHIFT) - _FIRST, np.float32(bits & (2**_SHIFT - 1)) * np.float32(2.0**-_SHIFT)
 
 
 @kernel

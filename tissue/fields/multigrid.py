@@ -85,7 +85,7 @@ def _sweep(levels: Levels, level: int, diffusion: float, weight: float, z: Array
 
 @kernel
 def _restrict(levels: Levels, level: int, fine: Array, coarse: Array) -> None:
-    """Sum each block of eight into the next level. Past an odd side the block reads ghosts, which are zero."""
+    """Sum each block of eight into the next level. Past an odd side it reads ghosts, which are zero."""
     _, _, plane, row = span(levels, level)
     _, _, coarse_plane, coarse_row = span(levels, level + 1)
     nx, ny, nz = levels.shapes[level + 1]

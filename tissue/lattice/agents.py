@@ -12,9 +12,13 @@ from tissue.lattice.cells import Census, Population
 class Cell(mesa.Agent):
     """Reads and writes one cell's state variables as attributes. Each cell type has a subclass."""
 
+    unique_id: int
+    _views: "CellViews"
+    _cells: Population
+
     def __init__(self, model: mesa.Model, views: "CellViews", cells: Population, cell_id: int) -> None:
         # Mesa's own constructor would issue another id, and keep the agent registered after its death.
-        vars(self).update(model=model, unique_id=cell_id, type=cells.name, _views=views, _cells=cells)
+        self.__dict__.update(model=model, unique_id=cell_id, type=cells.name, _views=views, _cells=cells)
 
     @property
     def _row(self) -> int:

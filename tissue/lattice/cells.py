@@ -39,7 +39,11 @@ class Population:
         self.row_of = {key: row for row, key in enumerate([*self.variables, *private])}
         self.count = 0
         self.columns = Columns(
-            *(np.empty(0, dtype) for dtype in (np.int64, np.int64, np.int32, np.int8, np.int16)),
+            id=np.empty(0, np.int64),
+            parent_id=np.empty(0, np.int64),
+            site=np.empty(0, np.int32),
+            phenotype=np.empty(0, np.int8),
+            open=np.empty(0, np.int16),
             state=np.empty((len(self.row_of), 0), np.float32),
             links=np.empty((len(self.settings.pathways) + self.endothelial, 0), np.int32),
         )

@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 
-from tissue.errors import ScenarioError, require_known
+from tissue.equations.expression import names_in
+from tissue.errors import ScenarioError, require_known, suggest
 from tissue.lattice import columns, schema
 from tissue.lattice.settings import LatticeScenario
 from tissue.scenario.units import Quantity, resolve
@@ -63,8 +64,14 @@ def _check_field(field: schema.DiffusingField, key: str) -> None:
 
 
 def _check_pathway(settings: LatticeScenario, name: str) -> None:
-    settings.network(name)
-    pathway, key = settings.pathways[name], f"pathways.{name}"
+    network, pathway, key = settings.network(name), settings.pathways[name], f"pathways.{name}"
+    used = {species for reaction in network.reactions for species in reaction.changes}.union(
+        *map(names_in, [*network.outputs.values(), *(reaction.rate for reaction in network.reactions)])
+    )
+    for group in ("species", "parameters"):
+        for unused in getattr(pathway, group).keys() - used:
+            problem = f"no reaction or output uses it. {suggest(unused, sorted(used))}"
+            raise ScenarioError(f"{key}.{group}.{unused}", problem)
     pathway.input_per = _above_zero(
         pathway.input_per, settings.fields[pathway.ligand].unit, f"{key}.input_per"
     )

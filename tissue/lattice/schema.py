@@ -176,7 +176,7 @@ class Vessels(Section):
     radius: Length = default("10 um")
     capacity: Annotated[int, Field(ge=1, le=100)] = 4
     parent_spacing: Length = default("800 um")
-    bud_spacing: Distance = default("40 um")
+    bud_spacing: Distance = default("100 um")
     supply: Literal["perfused", "all"] = "perfused"
 
 

@@ -31,6 +31,6 @@ def _within(region: Region, grid: Grid) -> Array:
     """A ball is centered on the site at its center, so that its size does not depend on the lattice's."""
     if region.radius is None:
         return np.ones(grid.content.size, bool)
-    middle = np.floor(np.array(grid.shape) / 2 + np.array(region.center or [0, 0, 0]) / grid.spacing) + 1
+    middle = np.floor(np.array(grid.shape) / 2 + np.array(region.center or 0.0) / grid.spacing) + 1
     x, y, z = np.ix_(*(np.arange(side) - at for side, at in zip(grid.padded, middle, strict=True)))
     return (x**2 + y**2 + z**2 <= (region.radius / grid.spacing) ** 2 + 1e-9).ravel()

@@ -100,7 +100,7 @@ class LatticeScenario(Scenario):
         if uptake and self.first_order(given, field):
             return resolve(given, "/s", key)
         if uptake and not self.fields[field].half_saturation:
-            problem = f'a greatest rate needs fields.{field}.half_saturation; or give a first-order rate, like "0.1 /s".'
+            problem = f'this needs fields.{field}.half_saturation. Add it, or give a rate like "0.1 /s".'
             raise ScenarioError(key, problem)
         if factor(written, per_cell) is not None:
             return Quantity(resolve(given, per_cell, key) / self.lattice.spacing**3, given.text)

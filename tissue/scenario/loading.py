@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,7 +38,8 @@ def load(scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Sc
         return validate(table)
     except ScenarioError as error:
         path = [step for step in error.key.split(".") if not step.isdigit()]  # not a list's item number
-        setters = [layer for layer in layers if len(_follow(layer.table, path)) == len(path)]
+        depths = [len(_follow(layer.table, path)) for layer in layers]
+        setters = [layer for layer, depth in zip(layers, depths, strict=True) if depth == max(depths) > 0]
         error.source = (setters or layers[:files])[-1].source
         raise
 
@@ -148,6 +150,15 @@ def _follow(table: Any, path: list[Any]) -> list[str]:
     return found
 
 
+def _missing(table: Table, path: list[str]) -> str:
+    """A misspelled name starts a new table, which then lacks keys."""
+    for step in path:
+        if nearest := get_close_matches(step, table.keys() - {step}, n=1, cutoff=0.8):
+            return f"missing from '{step}'. Did you mean '{nearest[0]}'? If not, add this key"
+        table = table[step]
+    return "missing. Add this key"
+
+
 def _explain(error: ValidationError, table: Table) -> ScenarioError:
     fault = error.errors()[0]
     path = _follow(table, list(fault["loc"]))
@@ -158,17 +169,18 @@ def _explain(error: ValidationError, table: Table) -> ScenarioError:
     if cause:
         problem = str(cause)
     elif fault["type"] == "missing":
+        problem = _missing(table, path)
         path.append(str(fault["loc"][-1]))
-        problem = "missing. Add this key"
     elif fault["type"] == "union_tag_not_found":
+        problem = _missing(table, path)
         path.append(context["discriminator"].strip("'"))
-        problem = "missing. Add this key"
     elif fault["type"] == "union_tag_invalid":
         path.append(context["discriminator"].strip("'"))
         options = context["expected_tags"].split("'")[1::2]
         problem = f"'{context['tag']}' is not an option. {suggest(context['tag'], options)}"
     elif fault["type"] == "literal_error" and isinstance(given, str):
-        problem = f"'{given}' is not an option. {suggest(given, context['expected'].split(chr(39))[1::2])}"
+        options = context["expected"].split("'")[1::2]
+        problem = f"'{given}' is not an option. {suggest(given, options)}"
     elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
         problem = f"should be a table of keys, not {given!r}"
     elif fault["type"] in ("too_short", "too_long"):

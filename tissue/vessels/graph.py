@@ -75,7 +75,7 @@ def _append(records: Array, more: Array) -> Array:
 
 @kernel
 def _block_of_first_edge(first: Array, neighbors: Array) -> Array:
-    """The biconnected block of an edge from node 0 to node 1, by a depth-first search that starts along it."""
+    """The biconnected block of an edge from node 0 to node 1, by a depth-first search along it."""
     count = first.size - 1
     visit, low, above = np.full(count, -1), np.zeros(count, np.int64), np.zeros(count, np.int64)
     order, cursor = np.zeros(count, np.int64), first.copy()

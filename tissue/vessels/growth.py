@@ -40,8 +40,8 @@ class Angiogenesis:
 
     def _lay_parents(self) -> None:
         """Along z: a vein at each corner of a square tile, and an artery at the middle of each side."""
-        grid, lines = self._grid, {}
-        spans = []
+        grid, spans = self._grid, []
+        lines: dict[tuple[int, int], bool] = {}
         for side in grid.shape[:2]:
             tiles = min(side, max(1, round(side * grid.spacing / self._settings.parent_spacing)))
             spans.append(list(itertools.pairwise(side * tile // tiles for tile in range(tiles + 1))))

@@ -5,14 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyvista as pv
 from numpy.typing import NDArray
+from scipy import ndimage
 
 Frame = dict[str, NDArray[Any]]
 
 # For types that name no color: Okabe and Ito's, less the red and blue that vessels take.
 PALETTE = ("#009e73", "#e69f00", "#cc79a7", "#f0e442", "#56b4e9", "#999999")
-NECROTIC, ARTERY, VEIN = "#40363f", "#d7263d", "#1f5fd0"
-TOWARD_CAMERA = np.array([1.0, 0.72, 0.62])
+NECROTIC, ARTERY, VEIN = "#4a3f4a", "#d7263d", "#1f5fd0"
+TOWARD_CAMERA = np.array([1.0, 0.5, 0.55])
 SMOOTHING_PASSES = 3
+# Shades a flat disk as a ball lit from the upper left. Balls as meshes take many times longer to draw.
+_BALL = """//VTK::Color::Impl
+float reach = dot(offsetVCVSOutput.xy, offsetVCVSOutput.xy);
+if (reach > 1.0) { discard; }
+float lit = max(0.0, dot(vec3(offsetVCVSOutput.xy, sqrt(1.0 - reach)), vec3(-0.33, 0.47, 0.82)));
+ambientColor *= 0.6 + 0.44 * lit;
+diffuseColor *= 0.6 + 0.44 * lit;
+"""
 
 
 class Layer(NamedTuple):
@@ -54,12 +63,15 @@ def render(frame: Frame, types: dict[str, dict[str, Any]], size: tuple[int, int]
     for (name, color, sites, _), kept in zip(groups, shown, strict=True):
         if sites.any():
             layers.append(Layer(f"{name.replace('_', ' ').capitalize()}  {sites.sum():,}", color))
-            _add_cells(plotter, kept & (daylight > 0), daylight, color)
+            _add_cells(plotter, kept & (daylight > 1e-3), daylight, color)
     for label, color, artery in (("Arterial vessels", ARTERY, True), ("Venous vessels", VEIN, False)):
         if (frame["vessel_artery"] == artery).any():
             layers.append(Layer(label, color, vessel=True))
             _add_vessels(plotter, frame, artery, color, corner)
-    plotter.add_mesh(pv.Box(np.column_stack([np.zeros(3), shape]).ravel() - 0.5).outline(), color="#bbbbbb")
+    if not (frame["type"] >= 0)[~tumor].any():  # no tissue shows where the lattice ends
+        plotter.add_mesh(
+            pv.Box(np.column_stack([np.zeros(3), shape]).ravel() - 0.5).outline(), color="#bbbbbb"
+        )
 
     half_height = _aim(plotter, shape, size[0] / size[1])
     image = plotter.screenshot(return_img=True)
@@ -70,14 +82,8 @@ def render(frame: Frame, types: dict[str, dict[str, Any]], size: tuple[int, int]
 
 
 def _daylight(solid: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """The open share of each site's surroundings. It shades hollows, and is zero where nothing is seen."""
-    light = (~solid).astype(np.float32)
-    for axis in [0, 1, 2] * 2:
-        padded = np.moveaxis(
-            np.pad(light, [(int(axis == each),) * 2 for each in range(3)], constant_values=1), axis, 0
-        )
-        light = np.moveaxis((padded[:-2] + padded[1:-1] + padded[2:]) / 3, 0, axis)
-    return light
+    """The open share of each site's surroundings. It shades hollows, and is nil where nothing is seen."""
+    return ndimage.uniform_filter((~solid).astype(np.float32), 5, mode="constant", cval=1)
 
 
 def _add_cells(
@@ -89,12 +95,13 @@ def _add_cells(
     count = int(sites.sum())
     # A slight scatter keeps the lattice's rows from drawing the eye.
     cloud = pv.PolyData((np.argwhere(sites) + rng.uniform(-0.1, 0.1, (count, 3))).astype(np.float32))
-    shade = np.clip(0.55 + 1.2 * daylight[sites], 0, 1) * rng.uniform(0.94, 1, count)
+    shade = np.clip(0.62 + 0.85 * daylight[sites], 0, 1) * rng.uniform(0.95, 1, count)
     cloud["color"] = (shade[:, None] * pv.Color(color).int_rgb).astype(np.uint8)
     actor = plotter.add_mesh(
         cloud, scalars="color", rgb=True, style="points_gaussian", render_points_as_spheres=True
     )
-    actor.mapper.scale_factor = 0.66
+    actor.mapper.scale_factor = 0.64
+    actor.mapper.SetSplatShaderCode(_BALL)
 
 
 def _add_vessels(
@@ -113,21 +120,16 @@ def _add_vessels(
     own = frame["vessel_artery"][edges[:, 0]] == artery
     large = parent[edges].all(axis=1)
     cut = hidden[tuple(index.T)][edges].all(axis=1)
-    for chosen, radius in ((own & large, 0.62), (own & ~large & ~cut, 0.3)):
+    for chosen, radius in ((own & large, 0.58), (own & ~large & ~cut, 0.33)):
         if chosen.any():
             lines = pv.PolyData(
                 points, lines=np.column_stack([np.full(chosen.sum(), 2), edges[chosen]]).ravel()
             )
             tubes = lines.strip(join=True).tube(radius=radius, n_sides=10)
-            plotter.add_mesh(
-                tubes,
-                color=color,
-                smooth_shading=True,
-                ambient=0.3,
-                diffuse=0.75,
-                specular=0.4,
-                specular_power=25,
+            actor = plotter.add_mesh(
+                tubes, color=color, ambient=0.4, diffuse=0.65, specular=0.4, specular_power=25
             )
+            actor.prop.interpolation = "phong"  # smooth_shading would recompute the normals, some inside out
 
 
 def _aim(plotter: pv.Plotter, shape: NDArray[np.int64], aspect: float) -> float:

@@ -31,7 +31,8 @@ def _signature(settings: LatticeScenario, name: str) -> dict[str, list[str]]:
 
 
 def write_policy(path: Path, policy: LearnedPolicy, settings: LatticeScenario) -> None:
-    types, arrays = {}, {}
+    types = {}
+    arrays: dict[str, Any] = {}
     for name, ensemble in policy.ensembles.items():
         members = []
         for member, weight in zip(ensemble.members, ensemble.weights, strict=True):

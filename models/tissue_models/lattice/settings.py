@@ -32,7 +32,7 @@ class Training(Section):
     probes: Annotated[int, Field(ge=0, le=20_000)] = 600
     min_reward: float | None = None
     scoring: Literal["decisions", "signs"] = "decisions"
-    kernels: Annotated[list[Kernel], Field(min_length=1)] = ["rbf", "poly", "sigmoid"]
+    kernels: Annotated[list[Kernel], Field(min_length=1)] = Field(default=["rbf", "poly", "sigmoid"])
     population: Annotated[int, Field(ge=4, le=1000)] = 8
     generations: Annotated[int, Field(ge=1, le=1000)] = 3
 

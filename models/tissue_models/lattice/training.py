@@ -37,17 +37,15 @@ class Apprentice:
         self._bits = 1 << np.arange(len(self._cells.phenotypes))
         self._watch: Watch | None = None
         options = {each.name: getattr(training, each.name) for each in fields(Options)}
-        self.learner = QLearner(
-            len(self._bits), Options(**options | {"kernels": tuple(dict.fromkeys(training.kernels))}), seed
-        )
+        self.learner = QLearner(len(self._bits), Options(**options), seed)
         if count := min(training.probes, 20 * len(self._bits) * max(1, len(decisions.rules))):
             self.learner.keep(self._probes(count), self._probes(HELD_OUT_PROBES * count))
         self.refit()
 
     def _probes(self, count: int) -> Transitions:
-        """Made-up states that persist for a step, so that a rule is learned even if the tissue never sets it off.
+        """Made-up states that persist for a step. They teach the rules that the tissue never sets off.
 
-        Each starts from the side of every threshold that rewards living, and has a few terms redrawn.
+        Each starts on the milder side of every rule, and has some of its terms redrawn.
         """
         rng, rules = self._rng, len(self._decisions.rules)
         sides = np.hstack([np.eye(rules), -np.eye(rules)]).astype(np.float32)

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from tissue.scenario.loading import dump, load
+
+HOURS = 120
+
+
+@pytest.fixture(scope="module")
+def exposed(toy):
+    """Give a row of cells one course of doses each, and return their output and uptake by the hour."""
+    bundled = dump(load("vascular_tumor"))
+
+    def run(name, output, courses, **options):
+        pathway = bundled["pathways"][name] | options
+        ligand = pathway["ligand"]
+        model = toy(
+            {
+                "lattice.shape": [len(courses), 1, 1],
+                f"fields.{ligand}": {"unit": bundled["fields"][ligand]["unit"], "diffusion": "0 um^2/s"},
+                f"pathways.{name}": pathway,
+                f"types.cell.pathways.{name}": 1,
+                "initial.regions.all": {"type": "cell"},
+            }
+        )
+        model.processes = [process for process in model.processes if process.name != "fields"]
+        history, integrated = [], []
+        for doses in np.transpose(courses):
+            model.fields[ligand][:, 0, 0] = doses
+            model.step()
+            history.append([model.cells["cell"][key].copy() for key in (output, f"<{name} uptake>")])
+            integrated.append(len(model.signaling[0].amounts))
+        return *np.transpose(history, (1, 2, 0)), integrated
+
+    return run
+
+
+def courses(levels, background):
+    t = np.arange(HOURS)
+    shapes = [t >= 0, t / 50, (t >= 20) & (t < 22), t < 5, t < 30, t % 12 < 2, np.maximum(1 - t / 40, 0)]
+    return np.array([background + level * shape for level in levels for shape in shapes])
+
+
+def test_tabulated_plcg_is_within_one_percent_of_integration(exposed):
+    doses = courses([0.003, 0.05, 0.37, 1.3, 20, 900], 0.009)
+    table, table_uptake, integrated = exposed("egfr", "plcg", doses)
+    exact, exact_uptake, _ = exposed("egfr", "plcg", doses, method="integrate", tolerance=1e-6)
+    assert max(integrated) == 0
+    np.testing.assert_allclose(table, exact, rtol=0.01)
+    np.testing.assert_allclose(table_uptake, exact_uptake, rtol=0.01)
+
+
+def test_default_time_of_death_is_within_ten_percent_of_integration(exposed):
+    doses = courses([0.01, 0.3, 1, 3, 10, 100, 1000], 0.005)
+    default, _, integrated = exposed("tnf", "parp", doses)
+    exact, _, everyone = exposed("tnf", "parp", doses, method="integrate", tolerance=1e-6)
+    death, exact_death = (
+        np.where(parp.min(axis=1) < 0.5, (parp < 0.5).argmax(axis=1) + 1.0, np.inf)
+        for parp in (default, exact)
+    )
+    assert 20 < np.isfinite(exact_death).sum() < len(doses) - 7
+    np.testing.assert_allclose(death, exact_death, rtol=0.1)
+    assert max(integrated) == len(doses) - 7  # all but those at the lowest level
+    assert min(everyone) == len(doses)
+
+
+def test_unexposed_cells_take_up_tnf_at_the_receptors_rate(exposed):
+    """k_on R times the share of complexes that go on before they part, over a site of 8 pL."""
+    onward = 0.00427827 * 0.29344 + 5.6e-5
+    expected = 0.00953471 * 0.005 * onward / (onward + 6.60377e-5) * 1.344 / 0.008
+    _, uptake, _ = exposed("tnf", "parp", np.full((1, 2), 0.001))
+    assert uptake[0, -1] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_cell_that_recovers_returns_to_the_table(exposed):
+    *_, integrated = exposed("tnf", "parp", np.array([[0.03] * 3 + [0.001] * 900]))
+    assert (integrated[0], integrated[-1]) == (1, 0)
+
+
+def test_a_slow_pathway_is_integrated_and_daughters_inherit_it(toy):
+    pathway = {"ligand": "f", "input": "L", "input_per": "1 mM", "time_unit": "1 h", "species": {"X": 0}}
+    model = toy(
+        {
+            "fields.f": {"unit": "mM", "diffusion": "0 um^2/s", "initial": "2 mM"},
+            "pathways.tally": pathway | {"reactions": [" -> X; L"], "outputs": {"total": "X"}},
+            "types.cell": {
+                "pathways": {"tally": 1},
+                "phenotypes": {"grow": {"action": "divide", "cycle": "3 h"}},
+            },
+            "rules.grow": {
+                "types": ["cell"],
+                "variable": "age",
+                "threshold": "-9 h",
+                "width": "1 h",
+                "above": {"grow": 1},
+            },
+            "initial.regions.one": {"type": "cell", "radius": "0 um"},
+        }
+    )
+    for _ in range(10):
+        model.step()
+    assert len(model.cells["cell"]) >= 4
+    np.testing.assert_allclose(model.cells["cell"]["total"], 20, rtol=1e-5)
