@@ -36,6 +36,10 @@ class Box:
         warped = self._origin + unit * self._width
         return np.asarray(np.exp(warped, out=warped, where=self.log))
 
+    def shift(self, states: Array, by: Array) -> Array:
+        """States moved by a distance in the unit cube, wherever they are."""
+        return np.where(self.log, states * np.exp(by * self._width * self.log), states + by * self._width)
+
     def cell(self, states: Array) -> Array:
         """The number of the bin that holds each state."""
         index = np.minimum((self.unit(states) * self.points).astype(np.int64), self.points - 1)

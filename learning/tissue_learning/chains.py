@@ -82,7 +82,7 @@ def learn(
     # The draw is 31 random bits, so these are the chances to within 2^-31.
     limits = np.minimum(process.chances.cumsum(axis=2)[:, :, :-1] * 2.0**31, 2**31 - 1).astype(np.int32)
     by_move, successors = (
-        np.ascontiguousarray(limits.transpose(0, 2, 1)),
+        tuple(limits.transpose(2, 0, 1).copy()),
         process.successors.astype(np.uint32),
     )
     salts = rng.integers(2**32, size=q.shape, dtype=np.uint32)
@@ -122,17 +122,18 @@ class Wander(NamedTuple):
 
 @compiled
 def _sweep(
-    process: Process, successors: Array, limits: Array, q: Array, rates: Array, salts: Array, keys: Array
+    process: Process,
+    successors: Array,
+    limits: tuple[Array, ...],
+    q: Array,
+    rates: Array,
+    salts: Array,
+    keys: Array,
 ) -> None:
-    # Each loop runs along the states and does one thing, so that all but the last are vectorized.
+    # `limits` is a tuple so that the loop over moves unrolls, and every loop but the last is vectorized.
     actions, count = q.shape
-    worth, draws, moves = np.empty(count), np.empty(count, np.int32), np.empty(count, np.uint32)
-    rewards, discount, flat, width = (
-        process.rewards,
-        process.discount,
-        successors.ravel(),
-        successors.shape[1],
-    )
+    worth, moves = np.empty(count), np.empty(count, np.uint32)
+    rewards, discount, flat = process.rewards, process.discount, successors.ravel()
     for sweep in range(rates.size):
         rate, key = rates[sweep], keys[sweep]
         for s in range(count):
@@ -147,11 +148,10 @@ def _sweep(
                 x = np.uint32(salts[a, s] + key)  # mixed by MurmurHash3's finalizer
                 x = np.uint32(np.uint32(x ^ (x >> np.uint32(16))) * np.uint32(0x85EBCA6B))
                 x = np.uint32(np.uint32(x ^ (x >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-                draws[s] = np.uint32(x ^ (x >> np.uint32(16))) >> np.uint32(1)
-                moves[s] = s * width
-            for m in range(width - 1):
-                for s in range(count):
-                    moves[s] += np.uint32(draws[s] >= limits[a, m, s])
+                draw, move = np.int32(x >> np.uint32(1)), s * (len(limits) + 1)
+                for m in range(len(limits)):
+                    move += draw >= limits[m][a, s]
+                moves[s] = move
             cost = process.costs[a]
             for s in range(count):
                 q[a, s] += rate * (worth[flat[moves[s]]] - cost - q[a, s])
@@ -167,28 +167,29 @@ def _wander(
     state: int,
     rng: np.random.Generator,
 ) -> int:
-    actions = q.shape[0]
+    actions, (successors, _, rewards, costs, discount) = q.shape[0], process
+    starts, stopped, exploration, restart = wander
     for rate in rates:
-        for _ in range(q.size):
-            draw = rng.random()
-            if state < 0 or draw > 1 - wander.restart:
-                state = wander.starts[int(rng.random() * wander.starts.size)]
+        draws = rng.random((q.size, 2))
+        for n in range(q.size):
+            draw, bits = draws[n, 0], int(draws[n, 1] * 2.0**31)
+            if state < 0 or draw > 1 - restart:
+                state = starts[int(rng.random() * starts.size)]
             action = 0
             for a in range(1, actions):
                 action = a if q[a, state] > q[action, state] else action
-            if draw < wander.exploration:
-                action = int(draw / wander.exploration * actions)
-            bits, move = int(rng.random() * 2.0**31), 0
+            if draw < exploration:
+                action = min(int(draw / exploration * actions), actions - 1)
+            move = 0
             for m in range(limits.shape[2]):
                 move += bits >= limits[action, state, m]
-            later = process.successors[state, move]
+            later = successors[state, move]
             future = q[0, later]
             for a in range(1, actions):
                 future = max(future, q[a, later])
             # Nothing is learned in a stopped state, so it is worth its own reward for ever.
-            if wander.stopped[later]:
-                future = process.rewards[later] / (1 - process.discount)
-            target = process.rewards[later] - process.costs[action] + process.discount * future
-            q[action, state] += rate * (target - q[action, state])
-            state = -1 if wander.stopped[later] else later
+            if stopped[later]:
+                future = rewards[later] / (1 - discount)
+            q[action, state] += rate * (rewards[later] - costs[action] + discount * future - q[action, state])
+            state = -1 if stopped[later] else later
     return state

@@ -125,6 +125,8 @@ class NetworkCritic(Critic):
         return (totals.ravel()[chosen] - self.values(now)) / now.envelope, chosen
 
     def fit(self, experience: Experience, sweeps: int) -> None:
+        # From zero weights, the squared error has poor minima; the fit of the output layer starts past them.
+        super().fit(experience, sweeps)
         now, later, _, carry = experience
         (errors, chosen), damping = self._errors(experience), 1e-2
         for _ in range(self.STEPS):

@@ -14,8 +14,10 @@ from tissue_learning.boxes import Report
 from tissue_learning.svr import Array
 
 NUDGE = 1e-4
+SLACK = 1e-4  # by which a margin may be missed
+ATTEMPTS = 4
 
-# (states, inputs as shares of their bounds, the numbers of the steps) -> (next states, costs)
+# (states, inputs as shares of their bounds, the numbers of the steps) -> (next states, costs), infinite on failure
 Dynamics = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 
@@ -42,10 +44,18 @@ class Shot:
         states, costs = np.tile(problem.start, (problem.steps + 1, 1)), np.zeros(problem.steps)
         for n in range(problem.steps):
             states[n + 1], costs[n : n + 1] = problem.dynamics(states[[n]], self._inputs[[n]], np.array([n]))
+            if not np.isfinite(costs[n]):  # a plan that was tried and ran away is only a very bad plan
+                self.values = np.array([1e200, *[-1e3] * len(problem.ceilings)])
+                self._gradients = np.zeros((len(self.values), plan.size))
+                return
         self._states, self._gradients = states, np.empty(0)
         # asinh is logarithmic for a state far above its ceiling, and has no trouble with zero.
         self._ratios = states[-1, list(problem.ceilings)] / list(problem.ceilings.values())
         self.values = np.array([costs @ self._weights, *(np.arcsinh(1) - np.arcsinh(self._ratios))])
+
+    @property
+    def shortfall(self) -> float:
+        return float(np.maximum(-self.values[1:] - SLACK, 0).sum())
 
     @property
     def gradients(self) -> Array:
@@ -83,36 +93,45 @@ class Shot:
 
 
 def solve(problem: Problem, iterations: int, report: Report) -> tuple[Array, bool]:
-    """A local optimum reached from full inputs, one row a free step, and whether it is under the ceilings."""
+    """The best plan found from full inputs, one row a free step, and whether it is under the ceilings."""
     # Discounting flattens the cost along late inputs; this change of scale evens that out.
     scale = np.repeat(np.maximum(problem.discount ** (np.arange(problem.free) / 2), 1e-3), problem.inputs)
-    latest: dict[bytes, Shot] = {}
-    counter = iter(range(1, 2**62))
+    latest, done = (scale, Shot(problem, np.ones_like(scale))), 0
+    best = latest
 
     def shoot(x: Array) -> Shot:
-        if (key := x.tobytes()) not in latest:
-            latest.clear()
-            latest[key] = Shot(problem, (x / scale).clip(0, 1))
-        return latest[key]
+        nonlocal latest, best
+        if not np.array_equal(x, latest[0]) and np.isfinite(x).all():
+            latest = x.copy(), Shot(problem, (x / scale).clip(0, 1))
+            best = min(best, latest, key=lambda tried: (tried[1].shortfall, tried[1].values[0]))
+        return latest[1]
 
-    # The optimizers take a gradient of order 1 for granted.
-    unit = float(abs(shoot(scale).gradients[0] / scale).max()) or 1.0
+    def count(x: Array) -> None:
+        nonlocal done
+        report(min(done := done + 1, iterations), iterations)
+
+    # The optimizers take a gradient of order 1 for granted, and asinh tames the cost of a plan that runs away.
+    size = abs(best[1].values[0]) or 1.0
+    gain = size / (float(abs(best[1].gradients[0] / scale).max()) or 1.0)
     margins = {
         "type": "ineq",
         "fun": lambda x: shoot(x).values[1:],
         "jac": lambda x: shoot(x).gradients[1:] / scale,
     }
-    found = optimize.minimize(
-        lambda x: shoot(x).values[0] / unit,
-        scale,
-        jac=lambda x: shoot(x).gradients[0] / scale / unit,
-        method="SLSQP" if problem.ceilings else "L-BFGS-B",
-        bounds=optimize.Bounds(0, scale),
-        constraints=[margins] if problem.ceilings else (),
-        callback=lambda x: report(min(next(counter), iterations), iterations),
-        options={"maxiter": iterations, "ftol": 1e-5 if problem.ceilings else 1e-8},
-    )
+    for _ in range(ATTEMPTS):
+        found = optimize.minimize(
+            lambda x, gain: gain * np.arcsinh(shoot(x).values[0] / size),
+            best[0],
+            args=(gain,),
+            jac=lambda x, gain: gain * shoot(x).gradients[0] / scale / np.hypot(size, shoot(x).values[0]),
+            method="SLSQP" if problem.ceilings else "L-BFGS-B",
+            bounds=optimize.Bounds(0, scale),
+            constraints=[margins] if problem.ceilings else (),
+            callback=count,
+            options={"maxiter": iterations - done, "ftol": 1e-5 if problem.ceilings else 1e-8},
+        )
+        if found.success or done >= iterations:
+            break
+        gain /= 5  # a long step can leave the basin of the target, where no gradient leads back
     report(iterations, iterations)
-    return (found.x / scale).clip(0, 1).reshape(problem.free, -1), bool(
-        (shoot(found.x).values[1:] > -1e-3).all()
-    )
+    return (best[0] / scale).clip(0, 1).reshape(problem.free, -1), not best[1].shortfall

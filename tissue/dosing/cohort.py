@@ -173,10 +173,11 @@ class Cohort:
             self.end(ended, follow=follow)
 
     def record(self) -> dict[str, float]:
-        """The mean of each variable and dose."""
-        means = [column.mean() for column in (*self.state.T, *self.doses.T)]
-        return dict(
-            zip([*self.settings.variable_names, *self.settings.doses], map(float, means), strict=True)
+        """The mean of each variable and dose, and of the total dose so far."""
+        names, columns = [*self.settings.variable_names, *self.settings.doses], (*self.state.T, *self.doses.T)
+        means = {name: float(column.mean()) for name, column in zip(names, columns, strict=True)}
+        return means | (
+            {"total_dose": float(self.given.sum()) / len(self.given)} if self.settings.doses else {}
         )
 
     def outcomes(self) -> dict[str, Array]:

@@ -36,7 +36,7 @@ def panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure,
 
 
 def save(figure: Figure, path: Path, title: str, legend: list[Any]) -> None:
-    figure.suptitle(title[:200], parse_math=False, wrap="$" not in title)
+    figure.suptitle(title, fontweight="bold")
     if legend:
         labels = [handle.get_label() for handle in legend]
         columns = min(len(legend), max(1, int(figure.get_figwidth() / (0.7 + 0.085 * max(map(len, labels))))))
@@ -49,8 +49,9 @@ def draw_courses(model: "DosingModel", folder: Path) -> None:
     settings, series = model.settings, pd.read_csv(folder / "series.csv")
     time = series[f"time_{settings.time_unit}"].to_numpy()
     names = list(next(iter(model.arms.values())).cohort.record())
-    names = [name for name in names if name not in settings.doses][:MAX_PANELS] + list(settings.doses)
-    figure, axes = panels(len(names), 2 if len(names) == 4 else 3, (4.0, 2.6))
+    doses = [*settings.doses, "total_dose"] if settings.doses else []
+    names = [name for name in names if name not in doses][:MAX_PANELS] + doses
+    figure, axes = panels(len(names), 2 if len(names) == 4 else 4 if len(names) > 6 else 3, (3.8, 2.6))
     legend = [Line2D([], [], color=color(n), label=name) for n, name in enumerate(model.arms)]
     marked = {}
     for name, panel in zip(names, axes, strict=True):
@@ -70,9 +71,8 @@ def draw_courses(model: "DosingModel", folder: Path) -> None:
         panel.set(xlabel=f"time ({settings.time_unit})", title=f"dose {name}" if dose else name)
         if name in getattr(settings, "log_axes", ()) and panel.dataLim.y1 > 0:
             panel.set_yscale("log")
-            panel.set_ylim(max(panel.dataLim.minposy, 1e-8 * panel.dataLim.y1) / 1.5, 1.5 * panel.dataLim.y1)
+            panel.set_ylim(max(panel.dataLim.minposy, 1e-6 * panel.dataLim.y1) / 1.5, 1.5 * panel.dataLim.y1)
     legend += [Line2D([], [], color="0.3", marker=it, ls="", label=event) for event, it in marked.items()]
-    title = settings.description or "Dosing"
-    if settings.patient_count > 1:
-        title += f" (mean of {settings.patient_count:,})"
+    count = settings.patient_count
+    title = "The course of treatment" + (f", as the mean of {count:,} patients" if count > 1 else "")
     save(figure, folder / "dosing.png", title, legend)

@@ -115,9 +115,18 @@ def draw_analysis(model: "GameModel", folder: Path) -> None:
         replays = tables["replays"][tables["replays"]["controller"] == first].groupby("start", sort=False)
         for number, (start, rows) in enumerate(replays):
             style = {"marker": "os^vD<>ph*"[number], "ms": 4, "markerfacecolor": "white", "lw": 1}
-            panel.plot(rows["distance"], rows["reached_share"], color=colors[first], label=start, **style)
+            panel.plot(
+                rows["distance"],
+                rows["reached_share"],
+                color=f"{0.12 * (number % 6):.2f}",
+                label=start,
+                **style,
+            )
         panel.set(
-            title="Doses replayed from a wrong start", ylim=(0, 1.05), ylabel="share that reach the target"
+            title=f"Doses replayed from a wrong start\n({first})",
+            ylim=(-0.3, 1.05),
+            yticks=[0, 0.5, 1],
+            ylabel="share that reach the target",
         )
         panel.set_xlabel("greatest error in a count (cells)")
         panel.legend(fontsize="x-small", ncols=3, frameon=False, loc="lower left")

@@ -113,7 +113,7 @@ class GameModel(DosingModel):
                     **{"start": start, "step": range(steps + 1)} | named(TYPES, counts) | doses,
                 )
                 if radius and path.reached:
-                    shares = paths.replay(game, path, radius)
+                    shares = paths.replay(game, table, path, radius)
                     add("replays", name, start=start, distance=range(1, radius + 1), reached_share=shares)
         for file, parts in files.items():
             if parts:

@@ -33,13 +33,20 @@ def follow(game: Game, table: Array, start: int) -> Path:
     return Path(np.array(states[1:]), table[states[1:-1]], bool(game.target[states[-1]]))
 
 
-def replay(game: Game, path: Path, radius: int) -> Array:
-    """For each distance up to `radius`: the share of starts so near that the path's doses still bring to the target."""
+def replay(game: Game, table: Array, path: Path, radius: int) -> Array:
+    """For each distance up to `radius`: the share of starts so near that the path's doses bring to the target.
+
+    The sequence goes on for N steps past the target, or a start one cell further off would always fall short.
+    """
+    sequence, (last, end) = list(path.doses), path.states[[max(len(path.doses) - 1, 0), -1], None]
+    for _ in range(game.cells):
+        sequence.append(table[end[0]])
+        last, end = end, likeliest(game, end, last, table[end])
     shifts = shifts_within(radius)
     counts = game.counts[path.states[0]] + shifts
     inside = counts.min(axis=1) > 0
     states = previous = game.number(counts[inside])
-    for doses in path.doses:
+    for doses in sequence:
         states, previous = (
             np.where(game.stopped[states], states, likeliest(game, states, previous, doses)),
             states,

@@ -28,7 +28,7 @@ def whole_states(settings: OdeScenario, seen: Array) -> Array:
 
 
 class LookAhead(Controller):
-    """With `adaptation`, each patient has output weights that go on learning from the visits."""
+    """A critic goes on learning from each patient's visits: the model's drift, and its own output weights."""
 
     def __init__(self, options: Planner, settings: OdeScenario, progress: Progress) -> None:
         self._settings, self._task = settings, (task := Task(options, settings))
@@ -38,13 +38,14 @@ class LookAhead(Controller):
         if isinstance(options, Critic):
             self._added = [settings.expression(text) for text in options.augment]
             self._envelope, self._rate = settings.expression(options.envelope), options.adaptation
+            self._drift_rate = options.drift_adaptation
             if options.hidden:
                 self.critic = critic.NetworkCritic(len(points) + len(self._added), options.hidden, rng)
             else:
                 self.critic = critic.RadialCritic(points, len(self._added))
             states = task.place(_spread_evenly(options.samples, len(points), rng))
         else:
-            self._added, self._envelope, self._rate = [], 1, 0.0
+            self._added, self._envelope, self._rate, self._drift_rate = [], 1, 0.0, 0.0
             self.critic, states = critic.GridCritic(points), task.place(task.box.nodes())
         added = self._read_added(states)
         self._added_low, self._added_range = added.min(axis=0), np.maximum(np.ptp(added, axis=0), 1e-300)
@@ -53,10 +54,12 @@ class LookAhead(Controller):
         sweeps = math.log(SETTLED) / math.log(task.discount) if 0 < task.discount < 1 else settings.ticks
         self.critic.fit(self._try_doses(states, 0.0), min(MAX_SWEEPS, math.ceil(sweeps)))
         progress("Training", 1, 1)
+        # For each patient: what was learned, and the last visit's prediction, its trained value and the features.
+        self.drift, self._predicted = np.zeros((2, settings.patient_count, len(points)))
+        self._expected = np.zeros(settings.patient_count)
         if self._rate:
             self.weights = np.tile(self.critic.weights, (settings.patient_count, 1))
-            # From each patient's last visit: the features, the cost expected since, and the discount over it.
-            self._features, self._paid = np.zeros_like(self.weights), np.zeros((settings.patient_count, 2))
+            self._features = np.zeros_like(self.weights)
 
     def _read_added(self, states: Array) -> Array:
         values = self._settings.bind(self._settings.variables, states, 0.0)
@@ -73,12 +76,16 @@ class LookAhead(Controller):
         added = ((self._read_added(states) - self._added_low) / self._added_range).clip(0, 1)
         return critic.Inputs(np.hstack([self._task.box.unit(states[:, self._task.columns]), added]), envelope)
 
-    def _try_doses(self, states: Array, time: float) -> critic.Experience:
+    def _try_doses(self, states: Array, time: float, drift: Array | None = None) -> critic.Experience:
         task, shape = self._task, (len(states), len(self._task.doses))
         later, cost, ended = task.step(
             np.repeat(states, shape[1], axis=0), np.tile(task.doses, (shape[0], 1)), time
         )
         cost = cost.reshape(shape)
+        if drift is not None:
+            later[:, task.columns] = task.box.shift(
+                later[:, task.columns], np.repeat(drift, shape[1], axis=0)
+            )
         if self._guard is not None:
             values = self._settings.bind(self._settings.variables, later, time + task.span)
             allowed = read(self._guard, values, len(later), "the guard").reshape(shape) > 0
@@ -92,25 +99,36 @@ class LookAhead(Controller):
         if visit.seen is None:
             return None
         who, states = visit.patients, whole_states(self._settings, visit.seen)
-        now, later, cost, carry = self._try_doses(states, visit.tick * self._settings.step_length)
-        if not self._rate:
-            return np.asarray(
-                self._task.doses[
-                    (cost + carry * self.critic.values(later).reshape(cost.shape)).argmin(axis=1)
-                ]
-            )
-        features = self.critic.features(now.unit) * now.envelope[:, None]
+        task = self._task
         if visit.tick:
-            (paid, carried), before = self._paid[who].T, self._features[who]
-            errors = paid + ((carried[:, None] * features - before) * self.weights[who]).sum(axis=1)
-            self.weights[who] = critic.adapt(self.weights[who], before, errors, self._rate)
-        ahead = (self.critic.features(later.unit) * later.envelope[:, None]).reshape(*cost.shape, -1)
-        best = (cost + carry * np.einsum("paf,pf->pa", ahead, self.weights[who])).argmin(axis=1)
-        self._features[who], self._paid[who] = (
-            features,
-            np.stack([cost, carry], axis=2)[np.arange(len(who)), best],
+            self.drift[who] += self._drift_rate * (
+                task.box.unit(states[:, task.columns]) - self._predicted[who]
+            )
+        now, later, cost, carry = self._try_doses(
+            states, visit.tick * self._settings.step_length, self.drift[who]
         )
-        return np.asarray(self._task.doses[best])
+        ahead = self.critic.features(later.unit)
+        values = trained = later.envelope * (ahead @ self.critic.weights)
+        if self._rate:
+            self._adapt(visit, self.critic.features(now.unit) * now.envelope[:, None])
+            values = (
+                later.envelope
+                * np.einsum("paf,pf->pa", ahead.reshape(*cost.shape, -1), self.weights[who]).ravel()
+            )
+        best = (cost + carry * values.reshape(cost.shape)).argmin(axis=1)
+        chosen = np.arange(len(who)) * cost.shape[1] + best
+        self._predicted[who], self._expected[who] = later.unit[chosen, : len(task.columns)], trained[chosen]
+        return np.asarray(task.doses[best])
+
+    def _adapt(self, visit: Visit, features: Array) -> None:
+        """A TD step on δ less what it was in training. That part is the fit's own error, and chasing it bends V."""
+        who = visit.patients
+        if visit.tick:
+            weights, before = self.weights[who], self._features[who]
+            surprise = self._task.discount * ((features * weights).sum(axis=1) - self._expected[who])
+            errors = surprise - (before * (weights - self.critic.weights)).sum(axis=1)
+            self.weights[who] = critic.adapt(weights, before, errors, self._rate)
+        self._features[who] = features
 
     def learned(self) -> dict[str, Array]:
         return self.critic.arrays() | {"doses": self._task.doses} | self._task.box.arrays()

@@ -8,6 +8,7 @@ import numpy as np
 from tissue.dosing.controllers import Timetable
 from tissue.dosing.ode import Dynamics
 from tissue.dosing.ode_settings import OdeScenario
+from tissue.errors import SolverError
 from tissue.kernels import Array
 from tissue.scenario.base import Progress
 from tissue_learning import open_loop
@@ -24,10 +25,15 @@ class Plan(Timetable):
             settings.dose_row(None),
             Dynamics(settings, TOLERANCE),
         )
+
+        def step(states: Array, shares: Array, numbers: Array) -> tuple[Array, Array]:
+            try:
+                return dynamics.step(states, shares * most, numbers * span, span)
+            except SolverError:
+                return states, np.full(len(states), np.inf)
+
         problem = open_loop.Problem(
-            dynamics=lambda states, shares, numbers: dynamics.step(
-                states, shares * most, numbers * span, span
-            ),
+            dynamics=step,
             start=np.array(list(settings.variables.values())),
             inputs=len(most),
             free=free,
@@ -42,7 +48,7 @@ class Plan(Timetable):
         )
         if not reached:
             logging.getLogger("tissue").warning(
-                "Optimal control found no plan that meets its target by the horizon, and runs its last attempt. "
+                "Optimal control found no plan that meets its target by the horizon, and runs the nearest. "
                 "Lengthen the horizon, or raise the target or the doses' bounds."
             )
         self.plan = shares * most

@@ -1,5 +1,6 @@
 """The options of the controllers that learn or plan on rate equations."""
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
@@ -162,7 +163,8 @@ class Critic(Planner):
     augment: Annotated[list[str], Field(max_length=8)] = Field(default_factory=list)
     envelope: str = "1"
     samples: Annotated[int, Field(ge=10, le=20_000)] = 1200
-    adaptation: Share = 0.02
+    adaptation: Share = 0.005
+    drift_adaptation: Share = 0.3
 
     def check(self, settings: OdeScenario, key: str) -> None:
         super().check(settings, key)
@@ -172,6 +174,9 @@ class Critic(Planner):
         settings.expression(self.envelope, f"{key}.envelope", settings.visible)
         for number, text in enumerate(self.augment, 1):
             settings.expression(text, f"{key}.augment.{number}", settings.visible)
+        sizes = [len(self.points(settings)) + len(self.augment), *self.hidden]
+        weights = sum((a + 1) * b for a, b in itertools.pairwise(sizes))
+        _limit(weights, 1000, "weights", f"{key}.hidden")
         features = max(self.hidden, default=math.prod(self.points(settings).values()))
         if not self.hidden and 2 * features > self.samples:
             raise ScenarioError(
