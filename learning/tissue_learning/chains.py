@@ -44,7 +44,7 @@ def accumulate(successors: Array, chances: Array, stopped: Array, gains: Array) 
 def best_policy(
     successors: Array, chances: Array, stopped: Array, prizes: Array, costs: Array, first: Array
 ) -> Array:
-    """By policy iteration from the actions `first`: the most expected prize on stopping, less the actions' costs."""
+    """By policy iteration from `first`: the most expected prize on stopping, less the actions' costs."""
     policy, states = first.copy(), np.arange(len(first))
     for _ in range(MAX_ITERATIONS):
         values = accumulate(
@@ -74,7 +74,7 @@ def learn(
     rng: np.random.Generator,
     wander: "Wander | None" = None,
 ) -> Iterator[tuple[int, float]]:
-    """Update `q` in place, with one of `rates` a sweep. Yield the sweeps done, and the last one's sum of |ΔQ|.
+    """Update `q` in place, with one of `rates` a sweep. Yield the sweeps done, and the last one's Σ|ΔQ|.
 
     A synchronous sweep tries each action once in each state. With `wander`, a sweep is as many updates
     along ε-greedy episodes.
@@ -112,7 +112,7 @@ def learn(
 
 
 class Wander(NamedTuple):
-    """An episode begins in a random one of `starts` and lasts until a `stopped` state, or by chance `restart`."""
+    """An episode begins in one of `starts`, and ends in a `stopped` state or by the chance `restart`."""
 
     starts: Array
     stopped: Array

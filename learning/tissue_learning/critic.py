@@ -148,7 +148,7 @@ class NetworkCritic(Critic):
 
 
 class GridCritic(Critic):
-    """Dynamic programming: a value at each node of a grid, interpolated linearly. It is fitted on the nodes."""
+    """Dynamic programming: a value fitted at each node of a grid, and interpolated linearly."""
 
     EVALUATIONS = 20  # sweeps under the present actions, between searches over all of them
 

@@ -17,12 +17,12 @@ NUDGE = 1e-4
 SLACK = 1e-4  # by which a margin may be missed
 ATTEMPTS = 4
 
-# (states, inputs as shares of their bounds, the numbers of the steps) -> (next states, costs), infinite on failure
+# (states, inputs as shares of their bounds, step numbers) -> (next states, costs), infinite on failure
 Dynamics = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 
 class Problem(NamedTuple):
-    """Inputs are free for `free` steps and zero up to `steps`, when each state in `ceilings` must be below its own."""
+    """Inputs are free for `free` steps, then zero up to `steps`, when states must be under `ceilings`."""
 
     dynamics: Dynamics
     start: Array
@@ -38,6 +38,7 @@ class Shot:
 
     def __init__(self, problem: Problem, plan: Array) -> None:
         self._problem = problem
+        self._gradients: Array = np.empty(0)
         self._inputs = np.zeros((problem.steps, problem.inputs))
         self._inputs[: problem.free] = plan.reshape(problem.free, -1)
         self._weights = problem.discount ** np.arange(problem.steps)
@@ -48,7 +49,7 @@ class Shot:
                 self.values = np.array([1e200, *[-1e3] * len(problem.ceilings)])
                 self._gradients = np.zeros((len(self.values), plan.size))
                 return
-        self._states, self._gradients = states, np.empty(0)
+        self._states = states
         # asinh is logarithmic for a state far above its ceiling, and has no trouble with zero.
         self._ratios = states[-1, list(problem.ceilings)] / list(problem.ceilings.values())
         self.values = np.array([costs @ self._weights, *(np.arcsinh(1) - np.arcsinh(self._ratios))])
@@ -110,7 +111,7 @@ def solve(problem: Problem, iterations: int, report: Report) -> tuple[Array, boo
         nonlocal done
         report(min(done := done + 1, iterations), iterations)
 
-    # The optimizers take a gradient of order 1 for granted, and asinh tames the cost of a plan that runs away.
+    # The optimizers expect a gradient of order 1, and asinh tames the cost of a plan that runs away.
     size = abs(best[1].values[0]) or 1.0
     gain = size / (float(abs(best[1].gradients[0] / scale).max()) or 1.0)
     margins = {

@@ -65,7 +65,7 @@ def greedy_cost(task: Episodes, q: Array, options: Options) -> float:
 def train(
     task: Episodes, shape: tuple[int, int], options: Options, rng: np.random.Generator, report: Report
 ) -> Array:
-    """Q for each of `shape` (cells, actions). An episode cut short by its length still counts on its future."""
+    """Q for each of `shape` (cells, actions). An episode that is cut short still counts on its future."""
     q, count = np.zeros(shape), min(SIDE_BY_SIDE, options.episodes)
     states, ages = task.start(count, rng), np.zeros(count, np.int64)
     cells, done = task.cell(states, rng), 0

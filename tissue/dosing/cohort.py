@@ -76,7 +76,7 @@ class Cohort:
         return self.tick * self.settings.step_length
 
     def move(self, who: Array) -> None:
-        """Take `state` one step on under `doses`, and add to `cost`. The clock is still at the step's start."""
+        """Take `state` one step on under `doses`, and add to `cost`. The clock has not moved yet."""
         raise NotImplementedError
 
     def locate(self, test: Expression, who: Array, before: Array) -> Array | float:

@@ -8,12 +8,11 @@ import numpy as np
 from tissue.dosing.cohort import read
 from tissue.dosing.schema import Protocol
 from tissue.dosing.settings import DosingScenario
-from tissue.errors import SolverError
 from tissue.kernels import Array
 
 
 class Visit(NamedTuple):
-    """All that a controller learns on a tick. `seen` has a row for each of `patients`, or is None between visits."""
+    """All that a controller is told on a tick. `seen` has a row a patient, or is None between visits."""
 
     tick: int
     patients: Array
@@ -72,11 +71,8 @@ class AdaptiveTherapy(Controller):
         signal = read(self._signal, values, len(who), "the signal")
         started = ~np.isnan(self._reference[who])
         starting = ~started & (read(self._trigger, values, len(who), "start_when") > 0)
-        if protocol.relative_to == "start" and (signal[starting] <= 0).any():
-            raise SolverError(
-                "the signal is not above zero when treatment starts, so nothing can be relative to it. "
-                'Set start_when, or relative_to = "nothing".'
-            )
+        if protocol.relative_to == "start":
+            starting &= signal > 0  # nothing can be relative to a reading of zero or less
         if protocol.relative_to == "nothing":
             compared = signal
         else:

@@ -76,5 +76,6 @@ class DosingEnvironment(gymnasium.Env[Array, Array]):
 
 def make(scenario: str | Path, overrides: Mapping[str, Any] | None) -> DosingEnvironment:
     """An environment with a `spec`, from which Gymnasium can make more like it."""
-    spec = EnvSpec("tissue/Dosing-v0", DosingEnvironment, kwargs={"scenario": scenario, "set": overrides})
+    arguments = {"scenario": scenario, "set": overrides}
+    spec = EnvSpec("tissue/Dosing-v0", f"{__name__}:DosingEnvironment", kwargs=arguments)
     return cast(DosingEnvironment, gymnasium.make(spec).unwrapped)

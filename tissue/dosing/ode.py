@@ -47,7 +47,7 @@ class Dynamics:
     def step(
         self, states: Array, doses: Array, start: Any, span: Any, own: Mapping[str, Array] | None = None
     ) -> tuple[Array, Array]:
-        """The next states, and each cost discounted to `start`. Without `own` parameters, the written ones hold."""
+        """The next states, and the costs discounted to `start`, under `own` or the written parameters."""
         size, rows = states.shape[1], np.zeros((len(states), self._width))
         rows[:, :size], rows[:, size + 2], rows[:, size + 3] = states, start, span
         rows[:, size + 4 : size + 4 + doses.shape[-1]] = doses

@@ -94,6 +94,6 @@ class OdeScenario(DosingScenario):
         if self.patient_count > MAX_PATIENTS or self.patient_count * self.ticks > MAX_PATIENT_STEPS:
             raise ScenarioError(
                 "patients",
-                f"{self.patient_count:,} patients of {self.ticks:,} steps are past the limits of {MAX_PATIENTS:,} "
-                f"patients and {MAX_PATIENT_STEPS:,} steps in all. Use fewer.",
+                f"{self.patient_count:,} patients of {self.ticks:,} steps are past the limits of "
+                f"{MAX_PATIENTS:,} patients and {MAX_PATIENT_STEPS:,} steps in all. Use fewer.",
             )

@@ -92,8 +92,8 @@ class DosingScenario(Scenario):
     def check_doses(self, doses: schema.Doses | None, key: str) -> None:
         for name, dose in (doses or {}).items():
             require_known(name, self.doses, "dose", f"{key}.{name}")
-            if not 0 <= dose <= (most := self.doses[name].max):
-                problem = f"a dose of {dose:g} is outside its bounds, 0 to {most:g}. Change it, or doses.{name}.max."
+            if dose > (most := self.doses[name].max) or dose < 0:
+                problem = f"{dose:g} is outside its bounds, 0 to {most:g}. Change it, or doses.{name}.max."
                 raise ScenarioError(f"{key}.{name}", problem)
 
     @cached_property

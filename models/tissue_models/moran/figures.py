@@ -58,7 +58,7 @@ def draw_simplices(model: "GameModel", folder: Path) -> None:
     used = np.unique(np.vstack([np.empty((0, 2)), *model.tables.values()]), axis=0)
     used = used if len(used) <= 9 else np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     legend: list[Any] = [
-        Patch(color=_shade(it), label=f"{drugs[0]} = {it[0]:g}, {drugs[1]} = {it[1]:g}") for it in used
+        Patch(color=tuple(_shade(it)), label=f"{drugs[0]} = {it[0]:g}, {drugs[1]} = {it[1]:g}") for it in used
     ]
     legend += [
         Line2D([], [], color="#c1121f", label="target"),

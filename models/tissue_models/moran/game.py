@@ -130,7 +130,7 @@ class Game:
         return self.number(np.where(moved.min(axis=1, keepdims=True) < 0, self.counts, moved))
 
     def chances(self, doses: Array, states: Array | None = None) -> Array:
-        """The probability of each move from some or all states, under a pair of doses each, or one for all."""
+        """The probability of each move from some or all states, under one pair of doses, or one each."""
         counts = self.counts if states is None else self.counts[states]
         born = births(self.contest, counts, np.broadcast_to(doses, (len(counts), 2)).astype(float, order="C"))
         dying = counts / self.cells

@@ -34,7 +34,7 @@ def follow(game: Game, table: Array, start: int) -> Path:
 
 
 def replay(game: Game, table: Array, path: Path, radius: int) -> Array:
-    """For each distance up to `radius`: the share of starts so near that the path's doses bring to the target.
+    """For each distance up to `radius`: the share of nearby starts that the path's doses bring home.
 
     The sequence goes on for N steps past the target, or a start one cell further off would always fall short.
     """

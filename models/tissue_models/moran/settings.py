@@ -104,7 +104,7 @@ class Learning(Rewarded):
     def check(self, settings: "ResistanceGame", key: str) -> None:
         super().check(settings, key)
         if (updates := self.sweeps * settings.pairs) > MAX_UPDATES:
-            problem = f"{updates:,} updates are past the limit of {MAX_UPDATES:,}. Use fewer sweeps, cells or doses."
+            problem = f"{updates:,} updates are past the limit of {MAX_UPDATES:,}. Use fewer sweeps."
             raise ScenarioError(f"{key}.sweeps", problem)
 
 
@@ -155,15 +155,11 @@ class ResistanceGame(DosingScenario):
     def check_model(self) -> None:
         game = self.game
         if len(self.doses) != 2 or any(dose.max > 1 for dose in self.doses.values()):
-            raise ScenarioError(
-                "doses", "the game has two drugs, like [doses.c1] and [doses.c2], with `max` up to 1."
-            )
+            raise ScenarioError("doses", "the game has two drugs, like c1 and c2, with `max` up to 1.")
         for number, pair in enumerate(game.dose_set, 1):
             self.check_doses(dict(zip(self.doses, pair, strict=True)), f"game.dose_set.{number}")
         if self.pairs > MAX_PAIRS:
-            problem = (
-                f"{self.pairs:,} pairs of a state and a dose are past the limit of {MAX_PAIRS:,}. Use fewer."
-            )
+            problem = f"{self.pairs:,} states × doses are past the limit of {MAX_PAIRS:,}. Use fewer."
             raise ScenarioError("game.dose_set", problem)
         if (start := self.patients.start) and sum(start) != game.cells:
             raise ScenarioError(

@@ -19,7 +19,7 @@ MAX_SWEEPS = 20_000
 
 
 def whole_states(settings: OdeScenario, seen: Array) -> Array:
-    """Observations in the order of the variables. Noise may not take one that starts positive to zero or below."""
+    """Observations in the order of the variables. One that starts positive stays so, whatever the noise."""
     states = seen[:, [settings.observed.index(name) for name in settings.variables]]
     for column, (name, initial) in enumerate(settings.variables.items()):
         if initial > 0 and settings.observation.noise.get(name):
@@ -54,7 +54,7 @@ class LookAhead(Controller):
         sweeps = math.log(SETTLED) / math.log(task.discount) if 0 < task.discount < 1 else settings.ticks
         self.critic.fit(self._try_doses(states, 0.0), min(MAX_SWEEPS, math.ceil(sweeps)))
         progress("Training", 1, 1)
-        # For each patient: what was learned, and the last visit's prediction, its trained value and the features.
+        # By patient: what was learned, and the last visit's prediction, trained value and features.
         self.drift, self._predicted = np.zeros((2, settings.patient_count, len(points)))
         self._expected = np.zeros(settings.patient_count)
         if self._rate:
@@ -121,7 +121,7 @@ class LookAhead(Controller):
         return np.asarray(task.doses[best])
 
     def _adapt(self, visit: Visit, features: Array) -> None:
-        """A TD step on δ less what it was in training. That part is the fit's own error, and chasing it bends V."""
+        """A TD step on δ less what it was in training: chasing the fit's own error would bend V."""
         who = visit.patients
         if visit.tick:
             weights, before = self.weights[who], self._features[who]
@@ -135,7 +135,7 @@ class LookAhead(Controller):
 
 
 def _spread_evenly(count: int, dimensions: int, rng: np.random.Generator) -> Array:
-    """Roberts's low-discrepancy sequence, shifted at random and stretched so that some points lie on the faces."""
+    """Roberts's low-discrepancy sequence, shifted at random and stretched to put points on the faces."""
     root = 2.0
     for _ in range(40):
         root = (1 + root) ** (1 / (dimensions + 1))

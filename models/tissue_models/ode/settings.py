@@ -27,7 +27,7 @@ def _limit(amount: float, most: int, what: str, key: str) -> None:
 
 def _require_whole_state(settings: OdeScenario, key: str) -> None:
     if hidden := [name for name in settings.variables if name not in settings.observed]:
-        problem = f"looks ahead with the model, so it must see every variable. Add '{hidden[0]}' to observation.variables."
+        problem = f"needs every variable to look ahead. Add '{hidden[0]}' to observation.variables."
         raise ScenarioError(key, problem)
 
 

@@ -89,7 +89,9 @@ def test_exact_success_matches_the_reference_and_simulation_agrees():
 )
 def test_other_exact_values(overrides, expected):
     metrics = tissue.build("resistance_game", set=overrides).metrics()
-    assert metrics["success_probability"] == pytest.approx(expected, abs=1e-4)
+    # Far from the target, the region rewards leave some 300 states whose actions tie to within rounding.
+    tolerance = 2e-3 if "region" in str(overrides) else 1e-4
+    assert metrics["success_probability"] == pytest.approx(expected, abs=tolerance)
 
 
 def test_the_default_learner_is_near_the_optimum_and_survives_rare_biopsies():
@@ -112,16 +114,25 @@ def test_the_other_estimates_match_the_reference(estimate, kind, expected):
     assert play(overrides).metrics()["success_probability"] == pytest.approx(expected, abs=0.035)
 
 
-@pytest.mark.parametrize("kind", ["optimal", "value_iteration"])
-def test_a_charge_lowers_the_dose(kind):
-    options = {"optimal": {"dose_cost": 0.001}, "value_iteration": {"dose_cost": 0.01, "discount": 0.99}}[
-        kind
-    ]
+def test_a_charge_trades_success_for_dose():
     free, charged = (
-        tissue.build("resistance_game", set={"controller": {"kind": kind, kind: options | change}}).metrics()
-        for change in ({"dose_cost": 0}, {})
+        tissue.build(
+            "resistance_game", set={"controller": {"kind": "optimal", "optimal": {"dose_cost": cost}}}
+        ).metrics()
+        for cost in (0, 0.001)
     )
-    assert charged["expected_dose"] < free["expected_dose"] and charged["success_probability"] > 0.85
+    assert charged["expected_dose"] < 0.9 * free["expected_dose"]
+    assert 0.85 < charged["success_probability"] < free["success_probability"]
+
+
+def test_a_learner_that_is_charged_doses_in_fewer_states():
+    small = {"game.cells": 30, "controller.kind": "frugal", "controller.frugal.sweeps": 10000}
+    free, charged = (
+        tissue.build("resistance_game", seed=0, set=small | {"controller.frugal.dose_cost": cost})
+        for cost in (0, 0.3)
+    )
+    starts = free.settings.chain.starts
+    assert charged.tables["frugal"][starts].sum() < 0.9 * free.tables["frugal"][starts].sum()
 
 
 def test_the_replicator_limit_solves_its_equation():

@@ -26,7 +26,7 @@ def steady(days, **doses):
     return {
         "duration": f"{days} day",
         "events": False,
-        "controller": {"kind": "constant", "constant": {"doses": doses}},
+        "controller": {"kind": "steady", "steady": {"kind": "constant", "doses": doses}},
     }
 
 
@@ -57,7 +57,7 @@ def steady(days, **doses):
     ],
 )
 def test_trajectories_match_the_reference(scenario, overrides, expected):
-    state = treat(scenario, overrides).arms["constant"].cohort.state[0]
+    state = treat(scenario, overrides).arms["steady"].cohort.state[0]
     np.testing.assert_allclose(state[: len(expected)], expected, rtol=1e-6, atol=1e-12)
 
 
@@ -151,7 +151,6 @@ def test_the_guarded_critic_meets_three_figures_together(optimum):
 def test_the_comparators_come_close_on_the_nominal_patient(optimum):
     kinds = {
         "controller.kind": ["adaptive_control", "optimal_control", "q_learning"],
-        "controller.q_learning.episodes": 5000,
     }
     costs = [row["cost"] / optimum[1][1] for row in treat(optimum[0], kinds).comparison().values()]
     assert costs[:2] == pytest.approx([1, 1], abs=5e-4) and costs[2] < 1.02
