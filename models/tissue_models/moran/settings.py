@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from tissue_models.moran.game import Game
 
 TYPES = ["S", "R1", "R2"]
+REPORTED = {"success_probability", "exact", "simulated_success", "standard_error", "unfinished_share"}
+REPORTED |= {"succeeded", "failed", "steps", "expected_steps", "expected_dose"}
 MAX_PAIRS = 3_000_000
 MAX_UPDATES = 200_000_000_000
 _THREE = Field(min_length=3, max_length=3)
@@ -171,17 +173,14 @@ class ResistanceGame(DosingScenario):
             raise ScenarioError(
                 "game.target_entropy", "the target leaves no state to start from. Raise it, or game.cells."
             )
-        for name in self.metrics.keys() & {
-            "success_probability",
-            "exact",
-            "simulated_success",
-            "standard_error",
-        }:
+        for name in sorted(self.metrics.keys() & REPORTED):
             raise ScenarioError(f"metrics.{name}", "the run reports this already. Rename it.")
 
     def describe(self) -> dict[str, str]:
         game = self.game
-        size = f"{game.cells} cells, {self.pairs // len(game.dose_set):,} states, {len(game.dose_set)} pairs of doses"
+        size = (
+            f"{game.cells} cells, {self.pairs // len(game.dose_set):,} states, {len(game.dose_set)} actions"
+        )
         return {"Game": f"{size}, {game.dynamics} dynamics"} | super().describe()
 
     def cohort(self, seed: int, patients: "Array") -> "Cohort":
