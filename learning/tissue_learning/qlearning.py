@@ -59,7 +59,7 @@ class QLearner:
         self.action_count, self.options, self._seed = action_count, options, seed
         self.estimate = Ensemble(action_count)
         self.curve: list[float] = []  # how far each sweep moved Q, as a root mean square
-        self._rng = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(seed).spawn(1)[0]  # apart from a caller who uses the same seed
         self._training: list[Transitions] = []
         self._held_out: list[Transitions] = []
         self._fixed: list[tuple[Transitions, Transitions]] = []
@@ -97,21 +97,23 @@ class QLearner:
             kernel, chosen, samples.states, samples.actions, targets, self.action_count
         )
 
+    def _untuned(self, samples: Transitions, targets: Array) -> Regression:
+        # Squared distances grow with the number of terms.
+        return self._fitter(samples, targets)(
+            "rbf", Hyperparameters(10.0, 0.01, 1 / max(1, samples.states.shape[1]))
+        )
+
     def sweep(self) -> None:
         """Apply the update to every remembered transition, and refit the estimate."""
         if (samples := self._recall(held_out=False)) is not None:
             now, targets = self._targets(samples)
             self.curve.append(float(np.sqrt(np.mean((targets - now) ** 2))))
-            self.estimate = Ensemble(
-                self.action_count, (self._fitter(samples, targets)("rbf", Hyperparameters()),), (1.0,)
-            )
+            self.estimate = Ensemble(self.action_count, (self._untuned(samples, targets),), (1.0,))
 
     def _judge(self, samples: Transitions) -> Judge:
         """A held-out state's right action follows from its rewards and a regression of the future."""
         held_out = self._recall(held_out=True) or samples
-        future = self._fitter(samples, self._future(samples))("rbf", Hyperparameters()).values(
-            held_out.states
-        )
+        future = self._untuned(samples, self._future(samples)).values(held_out.states)
         reference = (1 - self.options.discount) * held_out.rewards + self.options.discount * future
         return judge_decisions(held_out.states, held_out.allowed, reference)
 

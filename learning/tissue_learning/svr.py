@@ -23,9 +23,9 @@ compiled = numba.njit(cache=True, nogil=True, fastmath={"contract", "nsz", "arcp
 
 
 class Hyperparameters(NamedTuple):
-    c: float = 10.0
-    epsilon: float = 0.01
-    gamma: float = 0.1
+    c: float
+    epsilon: float
+    gamma: float
 
 
 def hinges(states: Array) -> Array:

@@ -96,7 +96,7 @@ def test_any_shape_matches_a_direct_solve(shape, seed):
     rng = np.random.default_rng(seed)
     vessels = rng.random(shape) < 0.02
     vessels.flat[0] = True
-    medium = Medium(10 ** rng.uniform(-2, 1), rng.choice([0, 1e-3]), 10 ** rng.uniform(-1, 1))
+    medium = Medium(10 ** rng.uniform(-4, 1), rng.choice([0, 1e-3]), 10 ** rng.uniform(-1, 1))
     terms = 80.0 * 60 * vessels, 80.0 * vessels, 18.0 * (rng.random(shape) < rng.random())
     found, exact = solve(medium, *terms, start=rng.choice([0.0, 60])), direct(medium, *terms, start=0.0)
     assert found.min() >= 0

@@ -60,7 +60,7 @@ def test_default_time_of_death_is_within_ten_percent_of_integration(exposed):
     )
     assert 20 < np.isfinite(exact_death).sum() < len(doses) - 7
     np.testing.assert_allclose(death, exact_death, rtol=0.1)
-    assert max(integrated) == len(doses) - 7  # all but those at the lowest level
+    assert max(integrated) == len(doses) - 6  # of the lowest level, only the ramp leaves the table
     assert min(everyone) == len(doses)
 
 

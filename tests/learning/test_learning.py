@@ -32,7 +32,7 @@ def test_compiled_values_match_scikit_learn(kernel, corner):
 
 
 def test_lookup_gives_the_same_bits_whatever_it_remembers():
-    ensemble = svr.Ensemble(4, (svr.fit("rbf", svr.Hyperparameters(), *sample(), 4),), (1.0,))
+    ensemble = svr.Ensemble(4, (svr.fit("rbf", svr.Hyperparameters(10, 0.01, 0.1), *sample(), 4),), (1.0,))
     lookup, states = Lookup(ensemble), sample(90_000, seed=2)[0].astype(np.float32)  # more than it has slots
     states[::3] = states[0]
     expected = ensemble.values(np.rint(states * LEVELS) / LEVELS).astype(np.float32).T
@@ -50,8 +50,8 @@ def test_scores_are_scikit_learns_macro_averages():
 
 def test_a_kernel_that_worsens_decisions_gets_no_weight():
     states, actions, targets = sample()
-    good = svr.fit("rbf", svr.Hyperparameters(), states, actions, targets, 4)
-    bad = svr.fit("poly", svr.Hyperparameters(), states, actions, 30 * np.roll(targets, 1), 4)
+    good = svr.fit("rbf", svr.Hyperparameters(10, 0.01, 0.1), states, actions, targets, 4)
+    bad = svr.fit("poly", svr.Hyperparameters(10, 0.01, 0.1), states, actions, 30 * np.roll(targets, 1), 4)
     judge = judge_decisions(states, np.ones((300, 4), bool), good.values(states))
     candidates = [Candidate(each, judge.score(each.values(judge.states))) for each in (bad, good, good)]
     assert weigh(candidates, judge).weights == (0, 0.5, 0.5)

@@ -14,7 +14,7 @@ from tissue.kernels import Array, kernel
 FIRST_WEIGHT, SECOND_WEIGHT = 1.7319, 0.5695
 # A vessel is a strong, thin sink that drains only what diffuses to it. A coarser level has lost the last
 # stretch of that path, so its resistance is put in series with the sink: 0.11 for a line, 0.5 for a wall.
-APPROACH = 0.2
+APPROACH, MAX_SHIELDING = 0.2, 5.0
 
 
 class Levels(NamedTuple):
@@ -25,7 +25,8 @@ class Levels(NamedTuple):
     coupling: Array  # between neighbors along each axis, in units of the finest level's D / h²
     walls: Array  # each site's total coupling, which is less beside a wall; -1 marks a ghost
     sink: Array
-    inverse: Array  # of the diagonal
+    diagonal: Array
+    inverse: Array  # what a sweep multiplies the residual by; zero for a ghost
     residual: Array
     correction: Array
     scratch: Array
@@ -43,7 +44,7 @@ def build_levels(shape: tuple[int, ...]) -> Levels:
         total = (x * coupling[-1][0] + y * coupling[-1][1] + z * coupling[-1][2]).astype(np.float32)
         walls.append(np.pad(total, 1, constant_values=-1).ravel())
     starts = np.cumsum([0, *map(len, walls)])
-    buffers = (np.zeros(starts[-1], np.float32) for _ in range(5))
+    buffers = (np.zeros(starts[-1], np.float32) for _ in range(6))
     return Levels(np.array(shapes), starts, np.array(coupling), np.concatenate(walls), *buffers)
 
 
@@ -62,25 +63,15 @@ def _sweep(levels: Levels, level: int, diffusion: float, weight: float, z: Array
     first, last, plane, row = span(levels, level)
     one, omega, d = np.uint64(1), np.float32(weight), np.float32(diffusion)
     wx, wy, wz = d * levels.coupling[level, 0], d * levels.coupling[level, 1], d * levels.coupling[level, 2]
-    residual, inverse, walls, sink = levels.residual, levels.inverse, levels.walls, levels.sink
-    if weight > 0:
-        keep = np.float32(1 - weight)
-        for i in range(first, last):
-            inflow = (
-                wx * (z[i - plane] + z[i + plane])
-                + wy * (z[i - row] + z[i + row])
-                + wz * (z[i - one] + z[i + one])
-            )
-            out[i] = keep * z[i] + omega * inverse[i] * (residual[i] + inflow)
-    else:
-        for i in range(first, last):
-            inflow = (
-                wx * (z[i - plane] + z[i + plane])
-                + wy * (z[i - row] + z[i + row])
-                + wz * (z[i - one] + z[i + one])
-            )
-            left = residual[i] + inflow - d * walls[i] * z[i] - sink[i] * z[i]
-            out[i] = left if walls[i] >= 0 else np.float32(0)
+    residual, inverse, diagonal = levels.residual, levels.inverse, levels.diagonal
+    for i in range(first, last):
+        inflow = (
+            wx * (z[i - plane] + z[i + plane])
+            + wy * (z[i - row] + z[i + row])
+            + wz * (z[i - one] + z[i + one])
+        )
+        left = residual[i] + inflow - diagonal[i] * z[i]
+        out[i] = z[i] + omega * inverse[i] * left if weight > 0 else left * np.float32(inverse[i] > 0)
 
 
 @kernel
@@ -122,16 +113,18 @@ def _prolong(levels: Levels, level: int) -> None:
 def prepare(levels: Levels, diffusion: float) -> None:
     """Carry the finest level's `sink` down, and invert every diagonal."""
     walls, sink, inverse, scratch = levels.walls, levels.sink, levels.inverse, levels.scratch
-    d = np.float32(diffusion)
+    diagonal, d = levels.diagonal, np.float32(diffusion)
     for level in range(len(levels.shapes)):
         first, last, _, _ = span(levels, level)
         for i in range(first, last):
-            diagonal = d * walls[i] + sink[i]
-            inverse[i] = np.float32(1) / diagonal if (walls[i] >= 0) & (diagonal > 1e-30) else np.float32(0)
+            diagonal[i] = d * walls[i] + sink[i]
+            # Weighted so, a site that only its sink matters to is solved by the first sweep.
+            weighted = d * walls[i] + np.float32(FIRST_WEIGHT) * sink[i]
+            inverse[i] = np.float32(1) / weighted if (walls[i] >= 0) & (weighted > 1e-30) else np.float32(0)
         if level + 1 < len(levels.shapes):
             resistance = np.float32(APPROACH / max(diffusion * levels.coupling[level].max(), 1e-20))
             for i in range(first, last):
-                scratch[i] = sink[i] / (np.float32(1) + resistance * sink[i])
+                scratch[i] = sink[i] / min(np.float32(1) + resistance * sink[i], np.float32(MAX_SHIELDING))
             _restrict(levels, level, scratch, sink)
 
 
@@ -154,7 +147,7 @@ def v_cycle(levels: Levels, diffusion: float) -> None:
         _restrict(levels, level, scratch, residual)
     first, last, _, _ = span(levels, coarsest)
     for i in range(first, last):
-        correction[i] = inverse[i] * residual[i]
+        correction[i] = np.float32(FIRST_WEIGHT) * inverse[i] * residual[i]
     for level in range(coarsest - 1, -1, -1):
         _prolong(levels, level)
         _sweep(levels, level, diffusion, float(SECOND_WEIGHT), correction, scratch)

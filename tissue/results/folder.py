@@ -47,7 +47,7 @@ class Run:
     def series(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.read_csv(self.folder / "series.csv", float_precision="round_trip")
+        return pd.read_csv(self.folder / "series.csv")
 
     @property
     def phenotypes(self) -> "pd.DataFrame":

@@ -33,7 +33,7 @@ class Apprentice:
 
     def __init__(self, decisions: Decisions, training: Training, seed: int) -> None:
         self._decisions, self._cells, self._training = decisions, decisions.cells, training
-        self._rng = np.random.default_rng([seed, 1])
+        self._rng = np.random.default_rng(seed)
         self._bits = 1 << np.arange(len(self._cells.phenotypes))
         self._watch: Watch | None = None
         options = {each.name: getattr(training, each.name) for each in fields(Options)}
