@@ -1,5 +1,6 @@
 """Take checked settings to a complete run folder."""
 
+import gc
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,30 +19,9 @@ from tissue.workers import Workers
 def execute(settings: Scenario, folder: RunWriter, workers: Workers, progress: Progress) -> Run:
     seconds = {"compile": 0.0, "train": 0.0, "simulate": 0.0, "draw": 0.0}
     with folder.recording(settings, workers.threads):
-        with _timed(seconds, "train"):
-            model = settings.build(workers, progress)
-        with _timed(seconds, "simulate"), SeriesWriter(folder.path / "series.csv") as series:
-
-            def record() -> None:
-                if model.tick % settings.record_ticks == 0 or not model.running:
-                    series.add(model.observe())
-
-            model.open_outputs(folder.path)
-            model.add_process(Process("record", record, at_start=True))
-            progress("Simulating", 0, settings.ticks)
-            model.start()
-            while model.running:
-                model.step()
-                progress("Simulating", model.tick if model.running else settings.ticks, settings.ticks)
-            model.close_outputs()
-        folder.update(
-            status="complete",
-            seconds=seconds,
-            process_seconds=model.seconds,
-            metrics=model.metrics(),
-            **model.provenance,
-        )
-    if model.has_picture:
+        has_picture = _simulate(settings, folder, workers, progress, seconds)
+    if has_picture:
+        gc.collect()  # the model's arrays make room for the drawing
         progress("Drawing", 0, 1)
         with _timed(seconds, "draw"):
             problem = draw(folder.path)
@@ -50,6 +30,36 @@ def execute(settings: Scenario, folder: RunWriter, workers: Workers, progress: P
         if problem:
             logging.getLogger("tissue").warning(problem)
     return Run(folder.path)
+
+
+def _simulate(
+    settings: Scenario, folder: RunWriter, workers: Workers, progress: Progress, seconds: dict[str, float]
+) -> bool:
+    """Write the results, and say whether there is a picture to draw from them."""
+    with _timed(seconds, "train"):
+        model = settings.build(workers, progress)
+    with _timed(seconds, "simulate"), SeriesWriter(folder.path / "series.csv") as series:
+
+        def record() -> None:
+            if model.tick % settings.record_ticks == 0 or not model.running:
+                series.add(model.observe())
+
+        model.open_outputs(folder.path)
+        model.add_process(Process("record", record, at_start=True))
+        progress("Simulating", 0, settings.ticks)
+        model.start()
+        while model.running:
+            model.step()
+            progress("Simulating", model.tick if model.running else settings.ticks, settings.ticks)
+        model.close_outputs()
+    folder.update(
+        status="complete",
+        seconds=seconds,
+        process_seconds=model.seconds,
+        metrics=model.metrics(),
+        **model.provenance,
+    )
+    return model.has_picture
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from tissue.errors import TissueError
@@ -25,6 +25,13 @@ class Workers:
             raise TissueError(f"threads must be between 1 and {MAX_THREADS}, not {threads}.")
         self.threads = threads
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="tissue")
+
+    def start(self, job: Callable[[], None]) -> Future[None]:
+        """Run `job` beside the caller; with a single thread, before returning."""
+        future = self._pool.submit(job)
+        if self.threads == 1:
+            future.result()
+        return future
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """Apply `function` to each task. The caller works too, so a short list waits for no thread."""

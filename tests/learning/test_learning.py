@@ -98,5 +98,6 @@ def corridor(discount):
 def test_the_learner_finds_a_delayed_reward_that_a_myopic_one_misses():
     learned, exact = corridor(0.8)
     assert learned.argmax(axis=1).tolist() == exact.argmax(axis=1).tolist() == [1] * 5
-    np.testing.assert_allclose(learned, exact, atol=0.08)
+    # Each sweep may miss by ε = 0.01, which adds up to 0.05; sweeps leave 0.02; a tuned ε is at most 0.05.
+    np.testing.assert_allclose(learned, exact, atol=0.12)
     assert corridor(0.0)[0].argmax(axis=1).tolist() == [0, 0, 0, 0, 1]

@@ -16,6 +16,8 @@ from tissue.fields.multigrid import Levels, build_levels, prepare, span, v_cycle
 from tissue.kernels import Array, kernel
 
 MAX_ITERATIONS = 200
+# An iteration removes over two thirds of the error, so what is left is under half of what it changed.
+LEFT_AFTER_A_CHANGE = 0.5
 
 
 class Terms(NamedTuple):
@@ -148,7 +150,7 @@ def _solve(levels: Levels, terms: Terms, medium: Medium, c: Array, p: Array, tol
         peak = _largest(q[first:last])
         if not (change < np.inf and peak < np.inf):
             break
-        if change * scale <= tolerance * peak:
+        if LEFT_AFTER_A_CHANGE * change * scale <= tolerance * peak:
             # What error is left is spread so that supply and loss balance exactly: no mass is made or lost.
             supply, loss, response, _ = _totals(levels, terms, medium, c)
             if abs(supply - loss) <= 10 * tolerance * response:

@@ -10,6 +10,7 @@ from tissue.lattice.columns import DECISION, IDENTITY, state_names
 from tissue.lattice.decisions import Decisions
 from tissue.lattice.settings import LatticeScenario
 from tissue.results.parts import PartedTable
+from tissue.workers import Workers
 
 PART_ROWS = 500_000
 _LABEL = pa.dictionary(pa.int16(), pa.string())
@@ -18,7 +19,9 @@ _LABEL = pa.dictionary(pa.int16(), pa.string())
 class Dataset:
     """A variable that a cell's type does not have is null."""
 
-    def __init__(self, settings: LatticeScenario, decisions: dict[str, Decisions], folder: Path) -> None:
+    def __init__(
+        self, settings: LatticeScenario, decisions: dict[str, Decisions], folder: Path, workers: Workers
+    ) -> None:
         self._decisions, self._states = decisions, state_names(settings)
         self._phenotypes = list({name: None for kind in settings.types.values() for name in kind.phenotypes})
         kinds = {
@@ -30,7 +33,7 @@ class Dataset:
         }
         names = [*IDENTITY, *self._states.values(), *DECISION]
         self._schema = pa.schema([(name, kinds.get(name, pa.float32())) for name in names])
-        self._table = PartedTable(folder / "phenotypes.parquet", self._schema)
+        self._table = PartedTable(folder / "phenotypes.parquet", self._schema, workers)
 
     def add(self, time_h: float) -> None:
         batches: list[pa.RecordBatch] = []
@@ -50,16 +53,16 @@ class Dataset:
         shared = np.array([self._phenotypes.index(name) for name in cells.phenotypes])
         columns = [
             np.full(count, time_h),
-            cells["id"][rows],
-            cells["parent_id"][rows],
+            cells["id"][rows].copy(),
+            cells["parent_id"][rows].copy(),
             _labels(np.full(count, cells.code - 1), list(self._decisions)),
             *np.ascontiguousarray(cells.grid.positions(cells["site"][rows]).T),
             *(
-                cells[key][rows] if key in cells.variables else pa.nulls(count, pa.float32())
+                cells[key][rows].copy() if key in cells.variables else pa.nulls(count, pa.float32())
                 for key in self._states
             ),
             _labels(shared[chosen], self._phenotypes),
-            cells["<q>"][rows],
+            cells["<q>"][rows].copy(),
             decisions.rewards(decisions.terms(rows))[chosen, np.arange(count)],
         ]
         return pa.record_batch(columns, schema=self._schema)

@@ -110,15 +110,23 @@ def _begin(
 
 
 @kernel
+def _scatter(term: Array, sites: Array, phenotypes: Array, by_phenotype: Array) -> None:
+    if by_phenotype.min() < by_phenotype.max():
+        for row in range(sites.size):
+            term[sites[row]] += by_phenotype[phenotypes[row]]
+    elif by_phenotype[0] > 0:
+        amount = by_phenotype[0]
+        for row in range(sites.size):
+            term[sites[row]] += amount
+
+
+@kernel
 def _add_cells(terms: Terms, columns: Columns, count: int, fluxes: Array, bound: Array) -> None:
-    source, sink, uptake = terms
-    sites, phenotypes = columns.site, columns.phenotype
-    for row in range(count):
-        site, phenotype = np.uint32(sites[row]), phenotypes[row]
-        source[site] += fluxes[phenotype, 0]
-        sink[site] += np.float32(fluxes[phenotype, 1])
-        uptake[site] += np.float32(fluxes[phenotype, 2])
+    sites, phenotypes, sink = columns.site[:count].view(np.uint32), columns.phenotype, terms.sink
+    _scatter(terms.source, sites, phenotypes, fluxes[:, 0])
+    _scatter(sink, sites, phenotypes, fluxes[:, 1])
+    _scatter(terms.uptake, sites, phenotypes, fluxes[:, 2])
     for index in bound:
         rates = columns.state[index]
         for row in range(count):
-            sink[np.uint32(sites[row])] += rates[row]
+            sink[sites[row]] += rates[row]

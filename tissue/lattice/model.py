@@ -154,7 +154,9 @@ class LatticeModel(Model):
 
     def open_outputs(self, folder: Path) -> None:
         dataset_ticks, frame_ticks = map(self.settings.output_ticks, ("phenotypes_every", "frames_every"))
-        dataset = self._dataset = Dataset(self.settings, self.decisions, folder) if dataset_ticks else None
+        dataset = self._dataset = (
+            Dataset(self.settings, self.decisions, folder, self.workers) if dataset_ticks else None
+        )
 
         def write() -> None:
             last = not self.running

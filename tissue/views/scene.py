@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyvista as pv
 from numpy.typing import NDArray
-from scipy import ndimage
 
 Frame = dict[str, NDArray[Any]]
 
@@ -57,13 +56,14 @@ def render(frame: Frame, types: dict[str, dict[str, Any]], size: tuple[int, int]
 
     plotter = pv.Plotter(off_screen=True, window_size=list(size), lighting="none")
     plotter.set_background("white")
+    plotter.disable_anti_aliasing()
     shown = [sites & ~(corner if is_tumor else cover) for _, _, sites, is_tumor in groups]
     daylight = _daylight(np.any(shown, axis=0))
     layers = []
     for (name, color, sites, _), kept in zip(groups, shown, strict=True):
         if sites.any():
             layers.append(Layer(f"{name.replace('_', ' ').capitalize()}  {sites.sum():,}", color))
-            _add_cells(plotter, kept & (daylight > 1e-3), daylight, color)
+            _add_cells(plotter, kept & (daylight > 0), daylight, color)
     for label, color, artery in (("Arterial vessels", ARTERY, True), ("Venous vessels", VEIN, False)):
         if (frame["vessel_artery"] == artery).any():
             layers.append(Layer(label, color, vessel=True))
@@ -83,7 +83,10 @@ def render(frame: Frame, types: dict[str, dict[str, Any]], size: tuple[int, int]
 
 def _daylight(solid: NDArray[np.bool_]) -> NDArray[np.float32]:
     """The open share of each site's surroundings. It shades hollows, and is nil where nothing is seen."""
-    return ndimage.uniform_filter((~solid).astype(np.float32), 5, mode="constant", cval=1)
+    light = np.pad(~solid, 2, constant_values=True).astype(np.float32)
+    for axis in range(3):
+        light = np.lib.stride_tricks.sliding_window_view(light, 5, axis).mean(axis=-1)
+    return light
 
 
 def _add_cells(
