@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.lines import Line2D
 
 from tissue.files import replacing
@@ -25,9 +27,8 @@ def draw(folder: Path) -> None:
         frame: dict[str, Any] = dict(archive)
     view = render(frame, scenario["types"], (WIDTH, HEIGHT))
 
-    figure = Figure(figsize=((WIDTH + LEGEND_WIDTH) / DPI, HEIGHT / DPI), dpi=DPI)
-    figure.figimage(view.image)
-    left, hours = WIDTH / (WIDTH + LEGEND_WIDTH), float(frame["time_h"])
+    figure = Figure(figsize=(LEGEND_WIDTH / DPI, HEIGHT / DPI), dpi=DPI)
+    left, hours = 0.02, float(frame["time_h"])
     title = f"Day {hours / 24:.3g}" if hours >= 48 else f"Hour {hours:g}"
     figure.text(left, 0.85, title, size=30, weight="bold", color=INK)
     figure.text(left, 0.805, view.caption, size=15, color="#666666")
@@ -48,11 +49,13 @@ def draw(folder: Path) -> None:
     # The projection is parallel, so one bar holds for the whole picture.
     longest = 0.7 * LEGEND_WIDTH * view.um_per_pixel
     length = max(bar for step in (1, 2, 5) if (bar := step * 10 ** np.floor(np.log10(longest))) <= longest)
-    ends = [left, left + length / view.um_per_pixel / (WIDTH + LEGEND_WIDTH)]
+    ends = [left, left + length / view.um_per_pixel / LEGEND_WIDTH]
     figure.add_artist(Line2D(ends, [0.14, 0.14], color=INK, linewidth=5, solid_capstyle="butt"))
     figure.text(sum(ends) / 2, 0.155, f"{length:g} µm", size=17, ha="center", color=INK)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
     with replacing(folder / "tissue.png") as draft:
-        figure.savefig(draft, pil_kwargs={"compress_level": 3})
+        imsave(draft, np.hstack([view.image, np.asarray(canvas.buffer_rgba())[..., :3]]))
 
 
 def _symbol(layer: Layer) -> Line2D:
