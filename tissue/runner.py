@@ -1,5 +1,6 @@
 """Take checked settings to a complete run folder."""
 
+import gc
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from time import perf_counter
 
 from numba.core import event
 
-from tissue.model import Process
+from tissue.model import Model, Process
 from tissue.results.folder import Run, RunWriter
 from tissue.results.series import SeriesWriter
 from tissue.scenario.base import Progress, Scenario
@@ -18,33 +19,13 @@ from tissue.workers import Workers
 def execute(settings: Scenario, folder: RunWriter, workers: Workers, progress: Progress) -> Run:
     seconds = {"compile": 0.0, "train": 0.0, "simulate": 0.0, "draw": 0.0}
     with folder.recording(settings, workers.threads):
-        with _timed(seconds, "train"):
-            model = settings.build(workers, progress)
-        with _timed(seconds, "simulate"), SeriesWriter(folder.path / "series.csv") as series:
-
-            def record() -> None:
-                if model.tick % settings.record_ticks == 0 or not model.running:
-                    series.add(model.observe())
-
-            model.open_outputs(folder.path)
-            model.add_process(Process("record", record, at_start=True))
-            progress("Simulating", 0, settings.ticks)
-            model.start()
-            while model.running:
-                model.step()
-                progress("Simulating", model.tick if model.running else settings.ticks, settings.ticks)
-            model.close_outputs()
-        folder.update(
-            status="complete",
-            seconds=seconds,
-            process_seconds=model.seconds,
-            metrics=model.metrics(),
-            **model.provenance,
-        )
+        model = _simulate(settings, folder, workers, progress, seconds)
     with _timed(seconds, "draw"):
         model.draw_figures(folder.path)
     folder.update(seconds=seconds)
     if model.has_picture:
+        del model
+        gc.collect()  # the model's arrays make room for the drawing
         progress("Drawing", 0, 1)
         with _timed(seconds, "draw"):
             problem = draw(folder.path)
@@ -53,6 +34,36 @@ def execute(settings: Scenario, folder: RunWriter, workers: Workers, progress: P
         if problem:
             logging.getLogger("tissue").warning(problem)
     return Run(folder.path)
+
+
+def _simulate(
+    settings: Scenario, folder: RunWriter, workers: Workers, progress: Progress, seconds: dict[str, float]
+) -> Model:
+    """Write the results."""
+    with _timed(seconds, "train"):
+        model = settings.build(workers, progress)
+    with _timed(seconds, "simulate"), SeriesWriter(folder.path / "series.csv") as series:
+
+        def record() -> None:
+            if model.tick % settings.record_ticks == 0 or not model.running:
+                series.add(model.observe())
+
+        model.open_outputs(folder.path)
+        model.add_process(Process("record", record, at_start=True))
+        progress("Simulating", 0, settings.ticks)
+        model.start()
+        while model.running:
+            model.step()
+            progress("Simulating", model.tick if model.running else settings.ticks, settings.ticks)
+        model.close_outputs()
+    folder.update(
+        status="complete",
+        seconds=seconds,
+        process_seconds=model.seconds,
+        metrics=model.metrics(),
+        **model.provenance,
+    )
+    return model
 
 
 @contextmanager
