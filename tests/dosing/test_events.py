@@ -46,6 +46,18 @@ def test_a_blow_up_is_a_clear_error_and_a_failed_run(growth, tmp_path):
     assert '"failed"' in (tmp_path / "run/run.json").read_text()
 
 
+@pytest.mark.parametrize("rate", ["0.37*x^2", "1 + x^2", "exp(x)", "x^3", "30*x", "-1/x", "log(2 - t)"])
+@pytest.mark.parametrize("tolerance", [1e-8, 1e-3])
+def test_no_singularity_is_stepped_over(treat, rate, tolerance):
+    with pytest.raises(tissue.SolverError, match="blow up or are undefined"):
+        treat({"rates.x": rate, "cost": False, "tolerance": tolerance})
+
+
+def test_an_oscillator_crosses_zero_freely(treat):
+    series, _ = treat({"variables.y": 0, "rates": {"x": "y", "y": "-x"}})
+    np.testing.assert_allclose(series.x, np.cos(series.time_day), atol=1e-6)
+
+
 def test_an_undefined_metric_is_named(treat):
     with pytest.raises(tissue.SolverError, match=r"metrics\.m is undefined"):
         treat({"metrics.m.of": "log(-x)"})

@@ -71,7 +71,7 @@ def draw_courses(model: "DosingModel", folder: Path) -> None:
         panel.set(xlabel=f"time ({settings.time_unit})", title=f"dose {name}" if dose else name)
         if name in getattr(settings, "log_axes", ()) and panel.dataLim.y1 > 0:
             panel.set_yscale("log")
-            panel.set_ylim(max(panel.dataLim.minposy, 1e-6 * panel.dataLim.y1) / 1.5, 1.5 * panel.dataLim.y1)
+            panel.set_ylim(max(panel.dataLim.minposy, 1e-6 * panel.dataLim.y1) / 1.5, 2 * panel.dataLim.y1)
     legend += [Line2D([], [], color="0.3", marker=it, ls="", label=event) for event, it in marked.items()]
     count = settings.patient_count
     title = "The course of treatment" + (f", as the mean of {count:,} patients" if count > 1 else "")

@@ -23,7 +23,7 @@ _COST, _ELAPSED, _START, _SPAN = "<cost>", "<elapsed>", "<start>", "<span>"
 class Dynamics:
     """Steps many states at once. Each row has its own doses, start time and length of step."""
 
-    def __init__(self, settings: OdeScenario, tolerance: float) -> None:
+    def __init__(self, settings: OdeScenario, tolerance: float, *, watch_poles: bool = False) -> None:
         def rate(text: str) -> Expression:
             return substitute(
                 settings.expression(text), lambda it: add(_START, _ELAPSED) if it == "t" else it
@@ -32,9 +32,12 @@ class Dynamics:
         rates = {name: rate(settings.rates[name]) for name in settings.variables}
         discount = Call("exp", (multiply(Literal(-settings.discount_rate), _ELAPSED),))
         rates |= {_COST: multiply(discount, rate(settings.cost.rate)), _ELAPSED: 1}
+        # The method is exact for x' = x², and would step clean over its pole. It cannot do so with ∫ x dt.
+        areas: dict[str, Expression] = {f"<area {name}>": name for name in settings.variables if watch_poles}
+        rates |= areas
         self._varied = {name: settings.parameters[name] for name in settings.patients.spread}
         network = Network(
-            species=settings.variables | {_COST: 0.0, _ELAPSED: 0.0},
+            species=settings.variables | dict.fromkeys([_COST, _ELAPSED, *areas], 0.0),
             inputs=(_START, _SPAN, *settings.doses, *self._varied),
             parameters={name: it for name, it in settings.parameters.items() if name not in self._varied},
             # The solver goes from 0 to 1, and the span scales that to the model's time.
@@ -42,15 +45,16 @@ class Dynamics:
             outputs={},
         )
         self._solver = StiffSolver(network, tolerance)
+        self._first_input = len(network.species)
         self._width = len(network.species) + len(network.inputs)
 
     def step(
         self, states: Array, doses: Array, start: Any, span: Any, own: Mapping[str, Array] | None = None
     ) -> tuple[Array, Array]:
         """The next states, and the costs discounted to `start`, under `own` or the written parameters."""
-        size, rows = states.shape[1], np.zeros((len(states), self._width))
-        rows[:, :size], rows[:, size + 2], rows[:, size + 3] = states, start, span
-        rows[:, size + 4 : size + 4 + doses.shape[-1]] = doses
+        size, first, rows = states.shape[1], self._first_input, np.zeros((len(states), self._width))
+        rows[:, :size], rows[:, first], rows[:, first + 1] = states, start, span
+        rows[:, first + 2 : first + 2 + doses.shape[-1]] = doses
         for column, (name, written) in enumerate(self._varied.items(), self._width - len(self._varied)):
             rows[:, column] = own[name] if own else written
         try:

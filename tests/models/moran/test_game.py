@@ -192,7 +192,8 @@ def test_a_small_game_writes_every_table_and_figure_and_repeats(tmp_path):
         pd.read_csv(run.folder / f"{name}.csv").query("controller == 'optimal'")
         for name in ("paths", "path_steps", "replays")
     )
-    assert len(found) == 6 and found.reached.all()
+    ends = steps.groupby("start", sort=False).last()
+    assert len(found) == 6 and found.reached.tolist() == ((ends.S == 10) & (ends.R1 == 10)).tolist()
     assert found.total_dose.sum() == (steps.c1 + steps.c2).sum() and found.steps.sum() == len(steps) - 6
     shares = replays.groupby("distance").reached_share.mean()
     assert shares[1] > shares[10]
