@@ -130,7 +130,7 @@ class DosingScenario(Scenario):
         taken = dict.fromkeys(["t", "time_h", f"time_{self.time_unit}", *REPORTED], "a built-in name")
         for prefix in ("initial", "next"):
             taken |= {f"{prefix}_{name}": "a built-in name" for name in self.variable_names}
-        groups = self.variable_names, self.doses, self.parameters, self.definitions
+        groups: list[Iterable[str]] = [self.variable_names, self.doses, self.parameters, self.definitions]
         for group, names in zip(("variables", "doses", "parameters", "definitions"), groups, strict=True):
             for name in names:
                 if name in taken or keyword.iskeyword(name):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
+from scipy.stats import entropy
 
 import tissue
 from tissue.scenario.loading import load
@@ -193,7 +194,10 @@ def test_a_small_game_writes_every_table_and_figure_and_repeats(tmp_path):
         for name in ("paths", "path_steps", "replays")
     )
     ends = steps.groupby("start", sort=False).last()
-    assert len(found) == 6 and found.reached.tolist() == ((ends.S == 10) & (ends.R1 == 10)).tolist()
+    assert (
+        len(found) == 6
+        and found.reached.tolist() == (entropy(ends[["S", "R1", "R2"]], axis=1) >= 1.095).tolist()
+    )
     assert found.total_dose.sum() == (steps.c1 + steps.c2).sum() and found.steps.sum() == len(steps) - 6
     shares = replays.groupby("distance").reached_share.mean()
     assert shares[1] > shares[10]
