@@ -20,15 +20,19 @@ REPEATS = 3
 def measure(arguments: list[str], cache: Path, out: Path) -> dict[str, float]:
     environment = os.environ | {"TISSUE_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache)}
     command = [sys.executable, "-m", "tissue", "run", "--seed", "1", *arguments, "--out", str(out)]
-    begun, peak = time.perf_counter(), 0
+    begun, largest, together = time.perf_counter(), 0, 0
     process = psutil.Popen(
         command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     )
     while process.poll() is None:
-        try:  # the process that draws counts too
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
+        try:
+            sizes = [each.memory_info().rss for each in [process, *process.children()]]
         except psutil.NoSuchProcess:
             continue
+        if len(set(sizes)) == len(
+            sizes
+        ):  # a child that has only just been started still shows its parent's pages
+            largest, together = max(largest, *sizes), max(together, sum(sizes))
         time.sleep(0.05)
     total = time.perf_counter() - begun
     if process.returncode:
@@ -36,7 +40,8 @@ def measure(arguments: list[str], cache: Path, out: Path) -> dict[str, float]:
     info = json.loads((out / "run.json").read_text("utf-8"))
     stages = {f"{stage} (s)": seconds for stage, seconds in info["seconds"].items()}
     parts = {f"  {name} (s)": seconds for name, seconds in info["process_seconds"].items()}
-    return {"whole command (s)": total, "peak memory (GB)": peak / 1e9} | stages | {"": 0} | parts
+    memory = {"peak memory (GB)": largest / 1e9, "  with drawing (GB)": together / 1e9}
+    return {"whole command (s)": total} | memory | stages | {"": 0} | parts
 
 
 def main() -> None:

@@ -10,20 +10,21 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from tissue_learning import memory, svr
 from tissue_learning.memory import Transitions
-from tissue_learning.scores import Judge, judge_decisions, judge_signs
+from tissue_learning.scores import Standard, judge_signs
 from tissue_learning.svr import Array, Ensemble, Hyperparameters, Regression
 from tissue_learning.tuning import Map, tune, weigh
 
 HELD_OUT = 0.3  # of the transitions, which no tuned regression is fitted to
 SETTLED = 0.02  # what may be left of the first estimate's error after the closing sweeps
 MAX_SWEEPS = 200
+EARLY_HANDICAP = 0.1  # of a final action while exploring, before the error of Q is known
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,26 @@ def early_stops_allowed() -> Iterator[None]:
 class QLearner:
     """`observe` transitions, `sweep` now and then while exploring, and `finish` for the tuned ensemble.
 
-    Until then `estimate` is a single untuned RBF regression.
+    Until then Q is a single untuned RBF regression. Rewards are learned in units of `scale`, in which they
+    should be of order one. The `final` actions are those that cannot be taken back.
     """
 
-    def __init__(self, action_count: int, options: Options, seed: int) -> None:
-        self.action_count, self.options, self._seed = action_count, options, seed
-        self.estimate = Ensemble(action_count)
+    def __init__(
+        self, action_count: int, options: Options, seed: int, scale: float = 1.0, final: Sequence[int] = ()
+    ) -> None:
+        self.action_count, self.options, self._seed, self._scale = action_count, options, seed, scale
+        self._final = np.isin(np.arange(action_count), final) & (options.scoring == "decisions")
+        self._estimate = Ensemble(action_count)
         self.curve: list[float] = []  # how far each sweep moved Q, as a root mean square
         self._rng = np.random.default_rng(seed).spawn(1)[0]  # apart from a caller who uses the same seed
         self._training: list[Transitions] = []
         self._held_out: list[Transitions] = []
         self._fixed: list[tuple[Transitions, Transitions]] = []
+
+    @property
+    def estimate(self) -> Ensemble:
+        """The values to explore by."""
+        return replace(self._estimate, handicaps=tuple(EARLY_HANDICAP * self._final)).scaled(self._scale)
 
     def observe(self, batch: Transitions) -> None:
         if self.options.min_reward is not None:
@@ -81,15 +91,18 @@ class QLearner:
             select = memory.balanced if self.options.memory == "balanced" else memory.newest
             seen[:] = [select(memory.join(*seen), self.options.samples * (3 if held_out else 1))]
         batches = [batch for batch in (*(pair[held_out] for pair in self._fixed), *seen) if batch.size]
-        return memory.join(*batches) if batches else None
+        if not batches:
+            return None
+        samples = memory.join(*batches)
+        return samples._replace(rewards=samples.rewards / self._scale)
 
     def _future(self, samples: Transitions) -> Array:
-        return np.where(samples.next_allowed, self.estimate.values(samples.next_states), -np.inf).max(axis=1)
+        return np.where(samples.next_allowed, self._estimate.values(samples.next_states), -np.inf).max(axis=1)
 
     def _targets(self, samples: Transitions) -> tuple[Array, Array]:
         """Q now, and where the update takes it."""
         discount, rate = self.options.discount, self.options.learning_rate
-        now = self.estimate.values(samples.states)[np.arange(samples.size), samples.actions]
+        now = self._estimate.values(samples.states)[np.arange(samples.size), samples.actions]
         return now, now + rate * ((1 - discount) * samples.earned + discount * self._future(samples) - now)
 
     def _fitter(self, samples: Transitions, targets: Array) -> Callable[[str, Hyperparameters], Regression]:
@@ -107,15 +120,15 @@ class QLearner:
         """Apply the update to every remembered transition, and refit the estimate."""
         if (samples := self._recall(held_out=False)) is not None:
             now, targets = self._targets(samples)
-            self.curve.append(float(np.sqrt(np.mean((targets - now) ** 2))))
-            self.estimate = Ensemble(self.action_count, (self._untuned(samples, targets),), (1.0,))
+            self.curve.append(self._scale * float(np.sqrt(np.mean((targets - now) ** 2))))
+            self._estimate = Ensemble(self.action_count, (self._untuned(samples, targets),), (1.0,))
 
-    def _judge(self, samples: Transitions) -> Judge:
-        """A held-out state's right action follows from its rewards and a regression of the future."""
+    def _standard(self, samples: Transitions) -> Standard:
+        """A held-out state's right values follow from its rewards and a regression of the future."""
         held_out = self._recall(held_out=True) or samples
         future = self._untuned(samples, self._future(samples)).values(held_out.states)
         reference = (1 - self.options.discount) * held_out.rewards + self.options.discount * future
-        return judge_decisions(held_out.states, held_out.allowed, reference)
+        return Standard(held_out.states, held_out.allowed, held_out.rewards, reference, self._final)
 
     def finish(
         self, parallel: Map = map, tuned: Callable[[], None] = lambda: None
@@ -126,21 +139,22 @@ class QLearner:
         for _ in range(min(MAX_SWEEPS, math.ceil(math.log(SETTLED) / math.log(contraction)))):
             self.sweep()
         if (samples := self._recall(held_out=False)) is None:
-            return self.estimate, {"samples": 0}
+            return self._estimate, {"samples": 0}
         targets = self._targets(samples)[1]
-        by_decisions = options.scoring == "decisions"
-        judge = (
-            self._judge(samples) if by_decisions else judge_signs(samples.states, samples.actions, targets)
-        )
+        standard = self._standard(samples) if options.scoring == "decisions" else None
+        judge = standard.judge if standard else judge_signs(samples.states, samples.actions, targets)
         search, fronts = (options.population, options.generations), {}
         for kernel in dict.fromkeys(options.kernels):
             fronts[kernel] = tune(self._fitter(samples, targets), kernel, judge, search, self._seed, parallel)
             tuned()
-        ensemble = weigh([front[0] for front in fronts.values()], judge if by_decisions else None)
-        return ensemble, {
+        ensemble = weigh([front[0] for front in fronts.values()], judge if standard else None)
+        values = ensemble.values(judge.states)
+        if standard:
+            ensemble = replace(ensemble, handicaps=tuple(standard.handicaps(values).tolist()))
+        return ensemble.scaled(self._scale), {
             "samples": samples.size,
-            "scored_states": len(judge.states),
-            "score": judge.score(ensemble.values(judge.states))._asdict(),
+            "scored_states": int(standard.scored.sum()) if standard else samples.size,
+            "score": judge.score(values)._asdict(),
             "weights": dict(zip(fronts, ensemble.weights, strict=True)),
             "curve": self.curve,
             "fronts": {

@@ -4,7 +4,7 @@ A state is a vector of terms in [-1, 1]. A regression sees each term's positive 
 followed by the action in one-hot form.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numba
@@ -85,18 +85,28 @@ def fit(
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Q = Σ weight f. With no members it is zero."""
+    """Q = Σ weight f, less any handicap of the action. With no members it is zero."""
 
     action_count: int
     members: tuple[Regression, ...] = ()
     weights: tuple[float, ...] = ()
+    handicaps: tuple[float, ...] = ()
 
     def values(self, states: Array) -> Array:
         total = np.zeros((len(states), self.action_count))
         for member, weight in zip(self.members, self.weights, strict=True):
             if weight:
                 total += weight * member.values(states)
-        return total
+        return total - np.array(self.handicaps or 0.0)
+
+    def scaled(self, factor: float) -> "Ensemble":
+        members = (
+            replace(f, coefficients=factor * f.coefficients, intercept=factor * f.intercept)
+            for f in self.members
+        )
+        return replace(
+            self, members=tuple(members), handicaps=tuple(factor * each for each in self.handicaps)
+        )
 
 
 @compiled

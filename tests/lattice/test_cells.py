@@ -208,7 +208,12 @@ def test_placement_rules_draw_with_their_stated_weights(toy):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_sites_hold_their_capacity_and_every_cell_is_accounted_for(quick, seed):
-    model = tissue.build("vascular_tumor", seed=seed, set=quick | {"types.cancer.uptake.oxygen": "60 mmHg/s"})
+    model = tissue.build(
+        "vascular_tumor",
+        seed=seed,
+        set=quick
+        | {"duration": "200 h", "types.cancer.uptake.oxygen": "30 mmHg/s", "initial.regions.tumor.fill": 1},
+    )
     grid, census = model.grid, model.cells
     start = sum(map(len, census.tissue))
     while model.running:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import tissue
 from tissue.scenario.loading import dump, load
 
 HOURS = 120
@@ -101,3 +102,58 @@ def test_a_slow_pathway_is_integrated_and_daughters_inherit_it(toy):
         model.step()
     assert len(model.cells["cell"]) >= 4
     np.testing.assert_allclose(model.cells["cell"]["total"], 20, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dose", "time_step"), [(1.0, "1 h"), (0.13, "6 min")])
+def test_damage_that_never_settles_starts_from_nothing_and_adds_up(toy, dose, time_step):
+    pathway = {"ligand": "f", "input": "L", "input_per": "1 mM", "time_unit": "1 h", "species": {"D": 0}}
+    model = toy(
+        {
+            "duration": "300 h",
+            "time_step": time_step,
+            "fields.f": {"unit": "mM", "diffusion": "0 um^2/s", "initial": f"{dose} mM"},
+            "pathways.harm": pathway
+            | {"reactions": ["-> D; L"], "outputs": {"alive": "1 / (1 + (D / 48)^4)"}},
+            "types.cell.pathways.harm": 1,
+            "initial.regions.one": {"type": "cell", "radius": "0 um"},
+        }
+    )
+    model.run_model()
+    assert model.cells["cell"]["alive"].item() == pytest.approx(1 / (1 + (300 * dose / 48) ** 4), rel=1e-4)
+
+
+def test_an_oscillator_is_integrated(toy):
+    pathway = {
+        "ligand": "f",
+        "input": "L",
+        "input_per": "1 mM",
+        "time_unit": "1 min",
+        "species": {"X": 1, "Y": 1},
+    }
+    reactions = ["-> X; 1 + L", "Y -> X; X^2 * Y", "X -> Y; 3 * X", "X -> ; X"]
+    model = toy(
+        {
+            "fields.f": {"unit": "mM", "diffusion": "0 um^2/s"},
+            "pathways.clock": pathway | {"reactions": reactions, "outputs": {"hand": "X"}},
+            "types.cell.pathways.clock": 1,
+            "initial.regions.one": {"type": "cell", "radius": "0 um"},
+        }
+    )
+    hands = []
+    for _ in range(10):
+        model.step()
+        hands.append(model.cells["cell"]["hand"].item())
+    assert np.ptp(hands) > 0.5
+
+
+def test_a_fields_unit_does_not_change_the_biology(quick):
+    in_units = []
+    for unit in ("pM", "M"):
+        model = tissue.build(
+            "vascular_tumor", seed=1, set=quick | {"duration": "24 h", "fields.tnfa.unit": unit}
+        )
+        model.run_model()
+        in_units.append(model)
+    pico, molar = in_units
+    np.testing.assert_allclose(molar.fields["tnfa"] * 1e12, pico.fields["tnfa"], rtol=0.01)
+    np.testing.assert_allclose(molar.cells["healthy"]["parp"], pico.cells["healthy"]["parp"], rtol=1e-3)

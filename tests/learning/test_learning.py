@@ -6,10 +6,14 @@ from tissue_learning import memory, svr
 from tissue_learning.lookup import LEVELS, Lookup
 from tissue_learning.memory import Transitions
 from tissue_learning.qlearning import Options, QLearner, early_stops_allowed
-from tissue_learning.scores import judge_decisions
+from tissue_learning.scores import Standard
 from tissue_learning.tuning import BOUNDS, Candidate, weigh
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solver terminated early")
+
+
+def judge_decisions(states, allowed, reference):
+    return Standard(states, allowed, reference, reference, np.zeros(allowed.shape[1], bool)).judge
 
 
 def sample(count=300, terms=9, seed=0):

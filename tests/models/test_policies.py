@@ -31,6 +31,10 @@ def key(changes):
         {"types.cancer.color": "#000000"},
         {"fields.glucose.initial": "4200 uM"},
         {"lattice.shape": [60, 50, 40]},
+        {
+            "lattice.shape": [200, 40, 40],
+            "initial.regions.far": {"type": "cancer", "radius": "1 um", "center": ["1 mm", "0 um", "0 um"]},
+        },
     ],
 )
 def test_training_is_reused_when_nothing_that_affects_it_changed(change):
@@ -108,7 +112,31 @@ def test_the_literal_reading_trains_and_keeps_quiescent_cells_quiescent():
     brief = BRIEF | {"policy.training": BRIEF["policy.training"] | {"probes": 0}}
     model = tissue.build("vascular_tumor_literal", seed=1, set=brief)
     assert all(weight > 0 for weight in model.policy.ensembles["healthy"].weights)
-    cell = next(iter(model.agents))
-    cell.phenotype = "quiescence"
+    cells = model.cells["healthy"]
+    cells["phenotype"][:] = cells.phenotypes.index("quiescence")
     model.run_model()
-    assert cell.phenotype == "quiescence"
+    assert set(cells["open"]) == {1 << cells.phenotypes.index("quiescence")}
+
+
+@pytest.mark.parametrize(
+    ("seed", "reward_scale"), [(seed, scale) for seed, scale in enumerate([0.1, 0.1, 1e-4, 50.0] * 3)]
+)
+def test_learned_cells_break_ties_as_the_rules_do_at_any_scale(toy, seed, reward_scale):
+    """Fed cells earn nothing whatever they do, so the regression's error must not kill or move them."""
+    rule = {"types": ["cell"], "variable": "f", "threshold": "5 mM", "width": "1 mM", "below": {"death": 5}}
+    model = toy(
+        {
+            "reward_scale": reward_scale,
+            "policy": {"kind": "learned", "training": BRIEF["policy.training"] | {"seed": seed}},
+            "fields.f": {"unit": "mM", "diffusion": "0 um^2/s", "initial": "40 mM"},
+            "types.cell.phenotypes": {"death": {"action": "die"}, "go": {"action": "move", "rate": "1 /h"}},
+            "rules.starve": rule,
+            "initial.regions.all": {"type": "cell", "fill": 0.5},
+        }
+    )
+    model.fields["f"][...] = np.linspace(5.1, 40, 216).reshape(6, 6, 6)
+    model.step()
+    assert set(model.agents.get("phenotype")) == {"idle"}
+    model.fields["f"][...] = np.linspace(0, 4, 216).reshape(6, 6, 6)
+    model.step()
+    assert set(model.agents.get("phenotype")) == {"death"}

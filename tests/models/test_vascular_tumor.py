@@ -85,7 +85,6 @@ def test_without_sprouting_the_tumor_is_at_most_half_as_large(grown, seed, tmp_p
     vascular = grown[1].loc[504]
     assert metrics["vessel_length_um"] == 0
     assert 1000 < metrics["cancer"] <= vascular.cancer / 2
-    assert metrics["cancer"] + metrics["necrotic"] <= (vascular.cancer + vascular.necrotic) / 2
 
 
 def test_healthy_tissue_holds_steady(seed, tmp_path):

@@ -65,6 +65,18 @@ def test_spellings_of_a_quantity_agree(written, unit, value):
         ("rules.oxygen.above.migraton", 1, "Did you mean 'migration'?"),
         ("rules.oxygen.width", "0 mmHg", "rules.oxygen.width: '0 mmHg' must be above zero"),
         ("rules.oxygen.threshold", 10, "needs a unit"),
+        (
+            "rules.division_limit.threshold",
+            {"healthy": 50, "cancer": 5},
+            "unknown type of this rule 'cancer'",
+        ),
+        ("rules.neigbors", False, "Did you mean 'neighbors'?"),
+        ("types.cancer.timers.hypoxic_tme", "oxygen < 1 mmHg", "Did you mean 'hypoxic_time'?"),
+        ("types.cancer.phenotypes.proliferation.cycle", "30 min", "less than a time step"),
+        ("pathways.egfr.outputs.id", "R", "reserved"),
+        ("pathways.egfr.parameters.lambda", 1, "reserved word"),
+        ("initial.regions.tumor.center", ["2 mm", "0 um", "0 um"], "outside the lattice"),
+        ("vessels", False, "there are no vessels"),
         ("policy.kind", "rule", "Did you mean 'rules'?"),
         ("policy.file", "nowhere.npz", "is not a file"),
         ("model", "latice", "Did you mean 'lattice'?"),
@@ -153,3 +165,19 @@ def test_a_bad_file_is_explained(tmp_path, content, message):
 def test_an_override_is_toml_or_bare_text():
     texts = ["a=48 h", 'a="48 h"', "a=[6,6,6]", "a = 0.5", "a=false"]
     assert [parse_override(text)[1] for text in texts] == ["48 h", "48 h", [6, 6, 6], 0.5, False]
+
+
+def test_false_removes_an_entry_but_sets_a_switch():
+    settings = load("vascular_tumor", {"types.cancer.uptake.glucose": False, "fields.oxygen.steady": False})
+    assert (list(settings.types["cancer"].uptake), settings.fields["oxygen"].steady) == (["oxygen"], False)
+
+
+def test_a_field_in_percent_takes_no_bare_number_and_can_saturate():
+    field = {"unit": "%", "diffusion": "1 um^2/s", "half_saturation": "1 %"}
+    settings = load(
+        "vascular_tumor",
+        {"fields.f": field, "types.cancer.uptake.f": "0.5 %/s", "types.tip.uptake.f": "1 /s"},
+    )
+    assert (settings.flux("cancer", None, "f"), settings.flux("tip", None, "f")) == ((0, 0, 0.5), (0, 1, 0))
+    with pytest.raises(tissue.ScenarioError, match="needs a unit"):
+        load("vascular_tumor", {"fields.f": field | {"boundary": 21}})

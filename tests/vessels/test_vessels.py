@@ -77,3 +77,9 @@ def test_only_perfused_vessels_supply(grown):
 
     assert above_neighbors(flowing).min() > 0.06
     assert np.abs(above_neighbors(dry)).max() < 0.06  # the solver's tolerance
+
+
+@pytest.mark.parametrize("shape", [[12, 1, 12], [1, 12, 12], [12, 12, 1]])
+def test_a_flat_lattice_has_both_arteries_and_veins(quick, shape):
+    model = tissue.build("vascular_tumor", set=quick | {"lattice.shape": shape})
+    assert set(model.vessels.nodes["artery"]) == {True, False}

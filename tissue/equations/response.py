@@ -2,49 +2,43 @@
 
 The table holds 16 doses an octave, at the numbers that single precision spells with a 4-bit mantissa,
 so a dose's leading bits are its index. It ends at the first dose for which a cell would notice the
-difference: where an output, at any time from one step after the dose is given or withdrawn, is
-further than `AGREEMENT` from its settled value.
+difference: where a species never settles, or where an output, at any time from one step after the dose
+is given or withdrawn, is further than `AGREEMENT` from its settled value.
 """
+
+import math
+from contextlib import suppress
 
 import numpy as np
 
 from tissue.equations.stiff import StiffSolver
+from tissue.errors import SolverError
 from tissue.kernels import Array, kernel
 
 AGREEMENT = 0.01
-LOWEST, HIGHEST = 2.0**-30, 2.0**14
+LOWEST, HIGHEST = 2.0**-60, 2.0**24  # wide enough for equations in molar or in molecules
 _SHIFT = 19
 _FIRST = int(np.float32(LOWEST).view(np.int32)) >> _SHIFT
 _DOSES = (np.arange(_FIRST, (np.float32(HIGHEST).view(np.int32) >> _SHIFT) + 1) << _SHIFT).astype(np.int32)
 DOSES = _DOSES.view(np.float32)
 _SUBSTEPS = 16
-_DOUBLINGS = 10  # a cell is followed for 1024 steps
+_FEWEST_STEPS = 1024
 
 
 class ResponseTable:
     """Settled `cells` and their `outputs` at doses up to `limit`, which is negative if there are none."""
 
-    def __init__(self, solver: StiffSolver, step: float, input_per_dose: float) -> None:
-        rest, at_rest = _follow(solver, solver.initial(np.array([[LOWEST * input_per_dose]])), step)
-        cells, outputs = [], []
-        for doses in np.array_split(DOSES, len(DOSES) // 64):
-            settled, given = _follow(
-                solver, solver.initial(doses[:, None].astype(float) * input_per_dose), step
-            )
-            returning = settled.copy()
-            returning[:, -1] = rest[0, -1]
-            _, withdrawn = _follow(solver, returning, step)
-            allowed = AGREEMENT * np.abs(given[-1])
-            agrees = (np.abs(given - given[-1]) <= allowed) & (
-                np.abs(withdrawn - at_rest[-1]) <= np.maximum(allowed, AGREEMENT * np.abs(at_rest[-1]))
-            )
-            good = int(np.logical_and.accumulate(agrees.all(axis=(0, 2))).sum())
-            cells.append(settled[:good])
-            outputs.append(given[-1, :good])
-            if good < len(doses):
-                break
+    def __init__(self, solver: StiffSolver, step: float, steps: int) -> None:
+        """It holds for a run of `steps` steps of length `step`. With no steps, it is empty."""
+        doublings = math.ceil(math.log2(max(steps, _FEWEST_STEPS)))
+        cells = [solver.initial(np.empty((0, 1)))]
+        with suppress(SolverError):  # an oscillator, say, cannot be followed so far and has no settled state
+            for doses in np.array_split(DOSES, len(DOSES) // 64) if steps else ():
+                cells.append(_settle(solver, doses, step, doublings))
+                if len(cells[-1]) < len(doses):
+                    break
         self.cells: Array = np.concatenate(cells)
-        self.outputs: Array = np.concatenate(outputs)
+        self.outputs = solver.outputs(self.cells)
         self.limit = float(DOSES[len(self.cells) - 2]) if len(self.cells) > 1 else -1.0
 
     def settled(self, doses: Array) -> Array:
@@ -53,15 +47,37 @@ class ResponseTable:
         return self.cells[index] + share[:, None] * (self.cells[index + 1] - self.cells[index])
 
 
-def _follow(solver: StiffSolver, cells: Array, step: float) -> tuple[Array, Array]:
-    """The cells in the end, and their outputs after 1, 2, 4, ... steps."""
-    for _ in range(_SUBSTEPS):  # at the lowest doses, every amount is too small for the error control to see
+def _settle(solver: StiffSolver, doses: Array, step: float, doublings: int) -> Array:
+    """Settled cells for the leading `doses` at which they can stand in."""
+    inputs = np.append(doses, LOWEST)[:, None].astype(float)  # the last cell is left at rest
+    before, settled, given = _follow(solver, solver.initial(inputs), step, doublings)
+    returning = settled.copy()
+    returning[:, -1] = LOWEST
+    *_, withdrawn = _follow(solver, returning, step, doublings)
+    final, at_rest = given[-1], given[-1, -1]
+    agrees = (np.abs(given - final) <= AGREEMENT * np.abs(final)) & (
+        np.abs(withdrawn - at_rest) <= AGREEMENT * np.maximum(np.abs(final), np.abs(at_rest))
+    )
+    good = agrees.all(axis=(0, 2)) & alike(solver, before, settled)
+    return settled[:-1][np.logical_and.accumulate(good[:-1])]
+
+
+def _follow(solver: StiffSolver, cells: Array, step: float, doublings: int) -> tuple[Array, Array, Array]:
+    """The cells halfway and in the end, and their outputs after 1, 2, 4, ... steps."""
+    for _ in range(_SUBSTEPS):  # at the lowest doses, amounts are too small for the error control to see
         solver.advance(cells, step / _SUBSTEPS)
     outputs = [solver.outputs(cells)]
-    for doubling in range(_DOUBLINGS):
+    for doubling in range(doublings):
+        before = cells.copy()
         solver.advance(cells, step * 2.0**doubling)
         outputs.append(solver.outputs(cells))
-    return cells, np.array(outputs)
+    return before, cells, np.array(outputs)
+
+
+def alike(solver: StiffSolver, cells: Array, settled: Array) -> Array:
+    """Which cells have every species close to its settled amount."""
+    close = np.abs(cells - settled) <= AGREEMENT * (np.abs(settled) + solver.floor)
+    return np.asarray(close[:, :-1].all(axis=1))
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
+from difflib import get_close_matches
 
 from tissue.equations.expression import names_in
 from tissue.errors import ScenarioError, require_known, suggest
@@ -10,6 +12,20 @@ from tissue.lattice.settings import LatticeScenario
 from tissue.scenario.units import Quantity, resolve
 
 MAX_SITES = 250_000_000
+# A cell's own columns, and its agent's attributes.
+RESERVED = (
+    "id",
+    "parent_id",
+    "site",
+    "phenotype",
+    "open",
+    "state",
+    "links",
+    "type",
+    "pos",
+    "model",
+    "unique_id",
+)
 
 
 def check_lattice(settings: LatticeScenario) -> None:
@@ -20,6 +36,10 @@ def check_lattice(settings: LatticeScenario) -> None:
     settings.output_ticks("frames_every")
     for name, field in settings.fields.items():
         _check_field(field, f"fields.{name}")
+        if field.vessel and not settings.vessels:
+            raise ScenarioError(
+                f"fields.{name}.vessel", "there are no vessels. Add [vessels], or remove this."
+            )
     for name in settings.pathways:
         _check_pathway(settings, name)
     if vessels := settings.vessels:
@@ -34,10 +54,31 @@ def check_lattice(settings: LatticeScenario) -> None:
         require_known(region.type, settings.tissue_types, "cell type", f"initial.regions.{name}.type")
         if region.center and region.radius is None:
             raise ScenarioError(f"initial.regions.{name}.center", "a center needs a radius. Add one.")
+        if not region.touches(settings.lattice.shape, settings.lattice.spacing):
+            problem = "the ball lies outside the lattice. Lengths are taken from the lattice's center."
+            raise ScenarioError(f"initial.regions.{name}.center", problem)
+    _check_spellings(settings)
     _refuse_repeats(columns.series_names(settings), "types", "column of series.csv")
     _refuse_repeats(
         [*columns.FIXED, *set(columns.state_names(settings).values())], "types", "column of the dataset"
     )
+
+
+def _check_spellings(settings: LatticeScenario) -> None:
+    """A timer or output that nothing reads, and that is named almost like another, is a slip."""
+    read = {rule.variable for rule in settings.rules.values()}
+    groups: dict[str, Collection[str]] = {
+        f"pathways.{key}.outputs": it.outputs for key, it in settings.pathways.items()
+    }
+    for name, kind in settings.types.items():
+        read |= {*kind.senses, *(test.variable for test in settings.conditions(name).values())}
+        groups[f"types.{name}.timers"] = kind.timers
+    read |= {variable.removeprefix("relative_") for variable in read}
+    for key, names in groups.items():
+        for name in names:
+            if name not in read and (nearest := get_close_matches(name, read & set(names), 1, 0.75)):
+                problem = f"nothing reads it. Did you mean '{nearest[0]}'? If not, add it to a type's senses."
+                raise ScenarioError(f"{key}.{name}", problem)
 
 
 def _refuse_repeats(names: list[str], key: str, noun: str) -> None:
@@ -98,6 +139,10 @@ def _check_type(settings: LatticeScenario, name: str) -> None:
         require_known(field, settings.fields, "field", f"{key}.placement.seeks")
     _refuse_repeats([variable for variable, _ in settings.offered(name)], key, "state variable")
     offered = dict(settings.offered(name))
+    for variable in offered.keys() & RESERVED:
+        raise ScenarioError(
+            key, f"'{variable}' is reserved, and cannot name a field, output or timer. Rename it."
+        )
     for variable in kind.senses:
         require_known(variable, offered, "variable", f"{key}.senses")
     for where, test in settings.conditions(name).items():
@@ -121,6 +166,9 @@ def _check_phenotypes(settings: LatticeScenario, name: str) -> None:
                 f"'{phenotype.rate.text}' is more than once a time step. Lower it, or shorten time_step."
             )
             raise ScenarioError(f"{key}.{label}.rate", problem)
+        if isinstance(phenotype, schema.Divide) and phenotype.cycle < settings.time_step:
+            problem = f"'{phenotype.cycle.text}' is less than a time step. Lengthen it, or shorten time_step."
+            raise ScenarioError(f"{key}.{label}.cycle", problem)
     if sum(phenotype.action == "divide" for phenotype in phenotypes.values()) > 1:
         raise ScenarioError(key, "only one phenotype of a type can divide.")
     if not any(each.action == "rest" and not each.requires for each in phenotypes.values()):
@@ -147,7 +195,7 @@ def _check_rule(settings: LatticeScenario, rule: schema.Rule, key: str) -> None:
             setattr(rule, option, converted(option, given, where))
             continue
         for name in given:
-            require_known(name, settings.types, "cell type", f"{where}.{name}")
+            require_known(name, rule.types, "type of this rule", f"{where}.{name}")
             given[name] = converted(option, given[name], f"{where}.{name}")
         if missing := [name for name in rule.types if name not in given]:
             raise ScenarioError(where, f"no value for {missing[0]} cells. Add one.")

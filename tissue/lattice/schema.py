@@ -1,5 +1,6 @@
 """The keys of a lattice scenario. `docs/scenarios.md` says what each means."""
 
+import math
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -185,6 +186,12 @@ class Region(Section):
     fill: Share = 1.0
     radius: Distance | None = None
     center: Annotated[list[Offset], Field(min_length=3, max_length=3)] | None = None
+
+    def touches(self, shape: list[int], spacing: float) -> bool:
+        gaps = (
+            max(0, abs(at) - side * spacing / 2) for at, side in zip(self.center or (), shape, strict=False)
+        )
+        return math.hypot(*gaps) <= (self.radius or 0)
 
 
 class Initial(Section):

@@ -1,6 +1,7 @@
 """A whole lattice scenario, and what follows from it: each type's state variables, fluxes and networks."""
 
 import math
+import re
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -107,8 +108,10 @@ class LatticeScenario(Scenario):
         return resolve(given, f"{unit}/s" if factor(written, per_site) is None else per_site, key)
 
     def first_order(self, uptake: Quantity, field: str) -> bool:
-        saturates = self.fields[field].half_saturation and factor(self.fields[field].unit, "") is not None
-        return factor(split(uptake.text)[1], "/s") is not None and not saturates
+        """Whether it is written as a bare rate. In a field with no unit, a half saturation overrules that."""
+        written = split(uptake.text)[1]
+        bare = factor(written, "/s") is not None and len(re.findall(r"%|[^\W\d]+", written)) == 1
+        return bare and bool(self.fields[field].unit or not self.fields[field].half_saturation)
 
     def flux(self, name: str, phenotype: str | None, field: str) -> schema.Flux:
         kind = self.types[name]

@@ -1,12 +1,10 @@
 """Pathways in cells. A cell reads a table while its dose allows, and is integrated once it is exposed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from tissue.equations.response import AGREEMENT, LOWEST, ResponseTable, locate
+from tissue.equations.response import LOWEST, ResponseTable, alike, locate
 from tissue.equations.stiff import StiffSolver
 from tissue.errors import SolverError
 from tissue.kernels import Array, kernel
@@ -27,16 +25,8 @@ class Pathway:
         network = settings.network(name)
         self.step = settings.time_step / self.settings.time_unit
         self.solver = StiffSolver(network, self.settings.tolerance)
-        with self.named_errors():
-            exact = StiffSolver(network, min(TABLE_TOLERANCE, self.settings.tolerance))
-            self.table = ResponseTable(exact, self.step, 1 / self.settings.input_per)
-
-    @contextmanager
-    def named_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except SolverError as error:
-            raise SolverError(f"pathways.{self.name}: {error}. Check its reactions.") from None
+        exact = StiffSolver(network, min(TABLE_TOLERANCE, self.settings.tolerance))
+        self.table = ResponseTable(exact, self.step, settings.ticks if self.settings.method == "auto" else 0)
 
 
 class Wiring(NamedTuple):
@@ -45,7 +35,7 @@ class Wiring(NamedTuple):
     link: int
     dose: int
     outputs: Array
-    sensitivity: np.float32
+    gain: np.float32  # from the concentration at the site to the dose, which is the network's input
 
 
 class Signaling:
@@ -55,21 +45,21 @@ class Signaling:
         self.pathway, self.cells = pathway, cells
         name, settings = pathway.name, pathway.settings
         self._ligand = fields.values[fields.index[settings.ligand]]
-        sensitivity = cells.settings.pathways[name]
+        gain = cells.settings.pathways[name] / settings.input_per
         self._wiring = Wiring(
             link=list(cells.settings.pathways).index(name),
             dose=cells.row_of[f"<{name} dose>"],
             outputs=np.array([cells.row_of[key] for key in [*settings.outputs, f"<{name} uptake>"]]),
-            sensitivity=np.float32(sensitivity),
+            gain=np.float32(gain),
         )
         self._table = np.ascontiguousarray(self._as_state(pathway.table.outputs, pathway.table.cells).T)
-        self._limit = pathway.table.limit if settings.method == "auto" else -1.0
+        self._limit = pathway.table.limit
         self.amounts = pathway.solver.initial(np.empty((0, 1)))
 
     def _as_state(self, outputs: Array, amounts: Array) -> Array:
         """Outputs with the uptake as a first-order rate, which keeps the field positive."""
         settings, scaled = self.pathway.settings, outputs.astype(np.float32)
-        concentration = amounts[:, -1] * settings.input_per / self._wiring.sensitivity
+        concentration = amounts[:, -1] / self._wiring.gain
         scaled[:, -1] = np.maximum(outputs[:, -1], 0) * settings.uptake_unit / concentration
         if not np.isfinite(scaled).all():
             raise SolverError(
@@ -86,14 +76,16 @@ class Signaling:
         """Advance the cells that the table cannot serve. They start from where it left them."""
         cells, wiring, solver, table = self.cells, self._wiring, self.pathway.solver, self.pathway.table
         slots, state = cells["links"][wiring.link], cells["state"]
-        doses = self._ligand[cells["site"]].astype(np.float32) * wiring.sensitivity
+        doses = self._ligand[cells["site"]].astype(np.float32) * wiring.gain
         rows = np.flatnonzero((slots >= 0) | (doses > self._limit))
         doses, known = doses[rows], slots[rows] >= 0
         amounts = np.empty((len(rows), self.amounts.shape[1]))
         amounts[known] = self.amounts[slots[rows[known]]]  # a daughter shares her mother's slot until now
-        before = (doses if first else state[wiring.dose, rows])[~known]
-        amounts[~known] = table.settled(before) if table.limit > 0 else solver.initial(before[:, None])
-        amounts[:, -1] = np.maximum(doses, LOWEST) / self.pathway.settings.input_per
+        before = state[wiring.dose, rows[~known]]
+        amounts[~known] = (
+            solver.initial(before[:, None]) if first or table.limit < 0 else table.settled(before)
+        )
+        amounts[:, -1] = np.maximum(doses, LOWEST)
 
         def advance(start: int) -> None:
             batch = amounts[start : start + BATCH]
@@ -102,15 +94,15 @@ class Signaling:
             outputs[start : start + BATCH] = solver.outputs(batch)
 
         outputs = np.empty((len(rows), len(wiring.outputs)))
-        with self.pathway.named_errors():
+        try:
             workers.map(advance, range(0, len(rows), BATCH))
+        except SolverError as error:
+            raise SolverError(f"pathways.{self.pathway.name}: {error}. Check its reactions.") from None
         state[wiring.outputs[:, None], rows] = self._as_state(outputs, amounts).T
         state[wiring.dose, rows] = doses
         self.amounts, slots[rows] = amounts, np.arange(len(rows))
         if len(calm := np.flatnonzero(doses <= self._limit)):
-            settled = table.settled(doses[calm])[:, :-1]
-            recovered = np.abs(amounts[calm, :-1] - settled) <= AGREEMENT * (np.abs(settled) + solver.floor)
-            slots[rows[calm[recovered.all(axis=1)]]] = -1
+            slots[rows[calm[alike(solver, amounts[calm], table.settled(doses[calm]))]]] = -1
 
 
 def signal(everything: list[Signaling], workers: Workers, *, first: bool) -> None:
@@ -133,7 +125,7 @@ def _look_up(
     served = np.empty(sites.size, np.bool_)
     unserved = 0
     for i in range(sites.size):
-        dose = np.float32(ligand[np.uint32(sites[i])]) * wiring.sensitivity
+        dose = np.float32(ligand[np.uint32(sites[i])]) * wiring.gain
         served[i] = (slots[i] < 0) & (dose <= limit)
         doses[i] = dose if served[i] else doses[i]
         unserved += not served[i]

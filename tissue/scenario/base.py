@@ -1,5 +1,6 @@
 """What every scenario has, whatever its model."""
 
+import keyword
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -22,6 +23,8 @@ Progress = Callable[[str, int, int], None]
 def _name(text: str) -> str:
     if not (text.isidentifier() and len(text) <= 64):
         raise ValueError(f"'{text}' cannot be a name. Use up to 64 letters, digits and _, a letter first")
+    if keyword.iskeyword(text):
+        raise ValueError(f"'{text}' is a reserved word. Write '{text}_', or choose another name")
     return text
 
 

@@ -3,7 +3,9 @@
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
+from functools import reduce
 from importlib.metadata import entry_points
+from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,10 +82,10 @@ def nest(key: str, value: Any) -> Table:
 
 
 def merge(base: Table, changes: Table) -> Table:
-    """Tables merge key by key; any other value replaces; `false` in place of a table removes it."""
+    """Tables merge key by key; any other value replaces; `false` removes what is not a switch."""
     merged = dict(base)
     for key, value in changes.items():
-        if isinstance(merged.get(key), dict) and value is False:
+        if value is False and not isinstance(merged.get(key, False), bool):
             del merged[key]
         elif isinstance(merged.get(key), dict) and isinstance(value, dict):
             merged[key] = merge(merged[key], value)
@@ -181,6 +183,9 @@ def _explain(error: ValidationError, table: Table) -> ScenarioError:
     elif fault["type"] == "literal_error" and isinstance(given, str):
         options = context["expected"].split("'")[1::2]
         problem = f"'{given}' is not an option. {suggest(given, options)}"
+    elif given is False and path:
+        siblings = reduce(getitem, path[:-1], table).keys() - {path[-1]}
+        problem = f"there is no such key for false to remove. {suggest(path[-1], siblings)}"
     elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
         problem = f"should be a table of keys, not {given!r}"
     elif fault["type"] in ("too_short", "too_long"):

@@ -11,9 +11,9 @@ from pydantic import PlainSerializer, PlainValidator, SerializationInfo
 from tissue.errors import ScenarioError, blame
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_FACTOR = r"[^\W\d]+(?:\s*(?:\^|\*\*)\s*-?\d|[²³])?"
+_FACTOR = r"(?:%|[^\W\d]+)(?:\s*(?:\^|\*\*)\s*-?\d|[²³])?"
 # Pint evaluates arithmetic, so it is only shown plain products of units with one-digit powers.
-_UNIT = re.compile(rf"%|(?:1?\s*/\s*)?{_FACTOR}(?:\s*[*/·\s]\s*{_FACTOR}){{0,7}}|")
+_UNIT = re.compile(rf"(?:1?\s*/\s*)?{_FACTOR}(?:\s*[*/·\s]\s*{_FACTOR}){{0,7}}|")
 _QUANTITY = re.compile(rf"\s*({_NUMBER})\s*(.*?)\s*")
 _LARGEST = 1e30  # state is held in single precision
 
@@ -72,7 +72,7 @@ def split(written: object) -> tuple[float, str]:
 
 def convert(written: object, unit: str) -> Quantity:
     number, given = split(written)
-    scale = factor(given, unit)
+    scale = factor(given, unit) if given or not unit else None  # a bare 21 must not become 2100 %
     if scale is None and not unit:
         raise ValueError(f"'{written}' should be a plain number, with no unit")
     if scale is None:

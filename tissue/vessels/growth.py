@@ -47,8 +47,8 @@ class Angiogenesis:
             spans.append(list(itertools.pairwise(side * tile // tiles for tile in range(tiles + 1))))
         for (x0, x1), (y0, y1) in itertools.product(*spans):
             xs, ys, mid_x, mid_y = (x0, x1 - 1), (y0, y1 - 1), (x0 + x1) // 2, (y0 + y1) // 2
-            lines |= dict.fromkeys(itertools.product(xs, ys), False)
             lines |= dict.fromkeys([*((x, mid_y) for x in xs), *((mid_x, y) for y in ys)], True)
+            lines |= dict.fromkeys(itertools.product(xs, ys), False)  # last, so a flat lattice keeps veins
         depth = grid.shape[2]
         sites = (grid.sites(np.array([(x, y, 0) for x, y in lines]))[:, None] + np.arange(depth)).ravel()
         nodes = self._graph.add_nodes(sites, np.repeat(list(lines.values()), depth), NO_HEADING, parent=True)

@@ -31,12 +31,12 @@ def draw(folder: Path) -> None:
     left, hours = 0.02, float(frame["time_h"])
     title = f"Day {hours / 24:.3g}" if hours >= 48 else f"Hour {hours:g}"
     figure.text(left, 0.85, title, size=30, weight="bold", color=INK)
-    figure.text(left, 0.805, view.caption, size=15, color="#666666")
+    figure.text(left, 0.83, view.caption, size=15, va="top", linespacing=1.4, color="#666666")
     figure.legend(
         list(map(_symbol, view.layers)),
         [layer.label for layer in view.layers],
         loc="upper left",
-        bbox_to_anchor=(left, 0.76),
+        bbox_to_anchor=(left, 0.74),
         borderaxespad=0,
         borderpad=0,
         frameon=False,

@@ -77,7 +77,7 @@ def render(frame: Frame, types: dict[str, dict[str, Any]], size: tuple[int, int]
     image = plotter.screenshot(return_img=True)
     plotter.close()
     extent = " × ".join(f"{side * frame['spacing_um']:g}" for side in shape)
-    caption = f"{extent} µm" + ("" if flat else ", cut open")
+    caption = f"{extent} µm" + ("" if flat else "\nCut open; counts are of all cells")
     return View(image, layers, caption, 2 * half_height * float(frame["spacing_um"]) / size[1])
 
 

@@ -1,5 +1,6 @@
 """The test phase: a lattice model whose cells take the phenotype of highest learned value."""
 
+import logging
 from pathlib import Path
 
 from tissue.errors import ScenarioError
@@ -12,6 +13,8 @@ from tissue_models.lattice.reuse import cached_policy, training_scenario
 from tissue_models.lattice.settings import LearnedTissue
 from tissue_models.lattice.training import train
 
+GOOD_F_MEASURE = 0.9
+
 
 class LearnedModel(LatticeModel):
     def __init__(self, settings: LearnedTissue, workers: Workers, progress: Progress) -> None:
@@ -20,6 +23,13 @@ class LearnedModel(LatticeModel):
         self.provenance["policy"] = origin
         for name, ensemble in self.policy.ensembles.items():
             self.decisions[name].policy = Lookup(ensemble)
+            f_measure = self.policy.accounts[name].get("score", {}).get("f_measure", 0.0)
+            self.provenance.setdefault("policy_f_measure", {})[name] = f_measure
+            if f_measure < GOOD_F_MEASURE:
+                advice = 'Raise policy.training.samples and probes, or set policy.kind = "rules".'
+                logging.getLogger("tissue").warning(
+                    f"{name} cells learned poorly (F = {f_measure:.2f}). {advice}"
+                )
 
     def open_outputs(self, folder: Path) -> None:
         super().open_outputs(folder)

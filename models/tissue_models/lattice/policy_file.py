@@ -39,7 +39,11 @@ def write_policy(path: Path, policy: LearnedPolicy, settings: LatticeScenario) -
             scalars = {"kernel": member.kernel, "weight": weight, "intercept": member.intercept}
             members.append(scalars | member.hyperparameters._asdict())
             arrays |= {f"{name}.{member.kernel}.{key}": getattr(member, key) for key in _ARRAYS}
-        types[name] = _signature(settings, name) | {"members": members, "training": policy.accounts[name]}
+        types[name] = _signature(settings, name) | {
+            "members": members,
+            "handicaps": ensemble.handicaps,
+            "training": policy.accounts[name],
+        }
     header = np.frombuffer(json.dumps({"format": FORMAT, "types": types}).encode(), np.uint8)
     with replacing(path) as draft:
         np.savez_compressed(draft, allow_pickle=False, header=header, **arrays)
@@ -105,7 +109,7 @@ def _ensemble(archive: Any, name: str, saved: dict[str, Any]) -> Ensemble:
             and actions.shape == coefficients.shape == (actions.size,)
             and np.isin(actions, range(action_count)).all()
             and all(
-                (np.abs(part) < 1e9).all() for part in (vectors, coefficients, [weight, intercept, *tuned])
+                (np.abs(part) < 1e15).all() for part in (vectors, coefficients, [weight, intercept, *tuned])
             )
         ):
             raise ValueError(name)
@@ -121,4 +125,7 @@ def _ensemble(archive: Any, name: str, saved: dict[str, Any]) -> Ensemble:
             )
         )
         weights.append(weight)
-    return Ensemble(action_count, tuple(members), tuple(weights))
+    handicaps = tuple(map(float, saved["handicaps"]))
+    if len(handicaps) not in (0, action_count) or not (np.abs(handicaps) < 1e15).all():
+        raise ValueError(name)
+    return Ensemble(action_count, tuple(members), tuple(weights), handicaps)

@@ -18,10 +18,17 @@ def training_scenario(settings: LearnedTissue) -> LearnedTissue:
     training, table = settings.policy.training, dump(settings)
     del table["output"]
     table.pop("record_every", None)
+    shape = list(map(min, settings.lattice.shape, training.max_shape))
+    regions = settings.initial.regions.items()
     changes = {
+        "initial": {
+            "regions": {
+                name: False for name, it in regions if not it.touches(shape, settings.lattice.spacing)
+            }
+        },
         "seed": training.seed,
         "duration": f"{training.steps * settings.time_step!r} h",
-        "lattice": {"shape": list(map(min, settings.lattice.shape, training.max_shape))},
+        "lattice": {"shape": shape},
     }
     scenario = validate(merge(table, changes))
     assert isinstance(scenario, LearnedTissue)

@@ -37,7 +37,16 @@ class Apprentice:
         self._bits = 1 << np.arange(len(self._cells.phenotypes))
         self._watch: Watch | None = None
         options = {each.name: getattr(training, each.name) for each in fields(Options)}
-        self.learner = QLearner(len(self._bits), Options(**options), seed)
+        # The reward of each phenotype from each rule alone, far above its threshold and then far below.
+        rules = np.eye(len(decisions.rules), dtype=np.float32)
+        self._weights = np.abs(decisions.rewards(np.hstack([rules, -rules])))
+        scale = 2 * float(self._weights.max(initial=0)) or 1.0
+        deaths = [
+            index
+            for index, each in enumerate(self._cells.settings.phenotypes.values())
+            if each.action == "die"
+        ]
+        self.learner = QLearner(len(self._bits), Options(**options), seed, scale, deaths)
         if count := min(training.probes, 20 * len(self._bits) * max(1, len(decisions.rules))):
             self.learner.keep(self._probes(count), self._probes(HELD_OUT_PROBES * count))
         self.refit()
@@ -48,8 +57,7 @@ class Apprentice:
         Each starts on the milder side of every rule, and has some of its terms redrawn.
         """
         rng, rules = self._rng, len(self._decisions.rules)
-        sides = np.hstack([np.eye(rules), -np.eye(rules)]).astype(np.float32)
-        strength = np.abs(self._decisions.rewards(sides)).sum(axis=0)
+        strength = self._weights.sum(axis=0)
         calm = np.where(strength[:rules] <= strength[rules:], 1.0, -1.0)
         redrawn = rng.random((count, rules)) < rng.uniform(0.2, 1, (count, 1))
         states = np.where(redrawn, np.tanh(rng.normal(0, 1.5, (count, rules))), calm).astype(np.float32)
