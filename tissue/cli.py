@@ -1,5 +1,6 @@
 """The `tissue` command."""
 
+import io
 import sys
 from typing import Any
 
@@ -69,6 +70,8 @@ def run(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no µ
     try:
         cli(prog_name="tissue")
     except (tissue.TissueError, OSError) as error:

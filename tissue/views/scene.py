@@ -120,6 +120,10 @@ def _add_vessels(
         points = np.where(
             parent[:, None] | (degree < 2), points, (points + around / np.maximum(degree, 1)) / 2
         )
+    if frame["type"].shape[2] == 1:  # the parent vessels cross the plane, and have no edges to draw
+        crossings = np.zeros(hidden.shape, bool)
+        crossings[tuple(index[parent & (frame["vessel_artery"] == artery)].T)] = True
+        _add_cells(plotter, crossings, np.ones(hidden.shape, np.float32), color)
     own = frame["vessel_artery"][edges[:, 0]] == artery
     large = parent[edges].all(axis=1)
     cut = hidden[tuple(index.T)][edges].all(axis=1)
