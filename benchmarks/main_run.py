@@ -26,13 +26,12 @@ def measure(arguments: list[str], cache: Path, out: Path) -> dict[str, float]:
     )
     while process.poll() is None:
         try:
-            sizes = [each.memory_info().rss for each in [process, *process.children()]]
+            own, children = process.memory_info().rss, process.children()
+            # Only a child's own pages are added, so that shared libraries count once.
+            drawing = sum(child.memory_full_info().uss for child in children if child.cmdline() != command)
         except psutil.NoSuchProcess:
             continue
-        if len(set(sizes)) == len(
-            sizes
-        ):  # a child that has only just been started still shows its parent's pages
-            largest, together = max(largest, *sizes), max(together, sum(sizes))
+        largest, together = max(largest, own), max(together, own + drawing)
         time.sleep(0.05)
     total = time.perf_counter() - begun
     if process.returncode:
