@@ -16,6 +16,7 @@ from tissue_learning.svr import Array
 NUDGE = 1e-4
 SLACK = 1e-4  # by which a margin may be missed
 ATTEMPTS = 4
+RUNAWAY = 1e200  # the cost of a plan whose dynamics fail
 
 # (states, inputs as shares of their bounds, step numbers) -> (next states, costs), infinite on failure
 Dynamics = Callable[[Array, Array, Array], tuple[Array, Array]]
@@ -46,7 +47,7 @@ class Shot:
         for n in range(problem.steps):
             states[n + 1], costs[n : n + 1] = problem.dynamics(states[[n]], self._inputs[[n]], np.array([n]))
             if not np.isfinite(costs[n]):  # a plan that was tried and ran away is only a very bad plan
-                self.values = np.array([1e200, *[-1e3] * len(problem.ceilings)])
+                self.values = np.array([RUNAWAY, *[-1e3] * len(problem.ceilings)])
                 self._gradients = np.zeros((len(self.values), plan.size))
                 return
         self._states = states
@@ -97,8 +98,11 @@ def solve(problem: Problem, iterations: int, report: Report) -> tuple[Array, boo
     """The best plan found from full inputs, one row a free step, and whether it is under the ceilings."""
     # Discounting flattens the cost along late inputs; this change of scale evens that out.
     scale = np.repeat(np.maximum(problem.discount ** (np.arange(problem.free) / 2), 1e-3), problem.inputs)
-    latest, done = (scale, Shot(problem, np.ones_like(scale))), 0
-    best = latest
+    for share in (1.0, 0.5, 0.1, 0.0):  # a plan that runs away has no gradient to follow
+        latest = share * scale, Shot(problem, np.full_like(scale, share))
+        if latest[1].values[0] < RUNAWAY:
+            break
+    best, done = latest, 0
 
     def shoot(x: Array) -> Shot:
         nonlocal latest, best

@@ -73,7 +73,7 @@ class Cohort:
 
     @property
     def time(self) -> float:
-        return self.tick * self.settings.step_length
+        return self.settings.time_at(self.tick)
 
     def move(self, who: Array) -> None:
         """Take `state` one step on under `doses`, and add to `cost`. The clock has not moved yet."""

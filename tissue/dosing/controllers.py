@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tissue.dosing.cohort import read
-from tissue.dosing.schema import Protocol
+from tissue.dosing.schema import OnOff, Protocol
 from tissue.dosing.settings import DosingScenario
 from tissue.kernels import Array
 
@@ -67,7 +67,7 @@ class AdaptiveTherapy(Controller):
         if visit.seen is None or visit.tick % self._every:
             return None
         protocol, settings, who = self._protocol, self._settings, visit.patients
-        values = settings.bind(settings.observed, visit.seen, visit.tick * settings.step_length)
+        values = settings.bind(settings.observed, visit.seen, settings.time_at(visit.tick))
         signal = read(self._signal, values, len(who), "the signal")
         started = ~np.isnan(self._reference[who])
         starting = ~started & (read(self._trigger, values, len(who), "start_when") > 0)
@@ -80,6 +80,8 @@ class AdaptiveTherapy(Controller):
                 compared = signal / self._reference[who]
         self._level[who[started]] = protocol.adjust(self._level[who], compared)[started]
         self._level[who[starting]] = getattr(protocol, "first", 1.0)
+        if protocol.relative_to == "nothing" and isinstance(protocol, OnOff):
+            self._level[who[starting & (signal <= protocol.low)]] = 0.0
         renewed = starting | (started & (protocol.relative_to == "last_visit"))
         self._reference[who[renewed]] = signal[renewed]
         return np.outer(self._level[who], self._full)

@@ -1,5 +1,6 @@
 """A well-mixed model written as rate equations, with a cost."""
 
+import itertools
 import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
@@ -55,6 +56,12 @@ class OdeScenario(DosingScenario):
         return self.patients.count * math.prod(map(len, self.patients.starts.values()))
 
     @property
+    def starts(self) -> list[tuple[float, ...]]:
+        """Every initial state that a patient has."""
+        lists = (self.patients.starts.get(name, [it]) for name, it in self.variables.items())
+        return list(itertools.product(*lists))
+
+    @property
     def discount_rate(self) -> float:
         return self.cost.discount * HOURS[self.time_unit]
 
@@ -85,6 +92,9 @@ class OdeScenario(DosingScenario):
         self.expression(self.cost.rate, "cost.rate")
         for name in self.patients.spread:
             require_known(name, self.parameters, "parameter", f"patients.spread.{name}")
+        columns = {*self.patients.spread, *(f"initial_{name}" for name in self.variables)}
+        for name in sorted(columns & self.metrics.keys()):
+            raise ScenarioError(f"metrics.{name}", "patients.csv has this column already. Rename it.")
         for name in self.patients.starts:
             require_known(name, self.variables, "variable", f"patients.starts.{name}")
         for name in self.log_axes:

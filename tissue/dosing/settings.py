@@ -70,6 +70,10 @@ class DosingScenario(Scenario):
         """A time step in the unit of the equations."""
         return self.time_step / HOURS[self.time_unit]
 
+    def time_at(self, tick: int) -> float:
+        """Rounded, so that `t >= 10` holds after 100 steps of 0.1."""
+        return float(f"{tick * self.step_length:.14g}")
+
     @cached_property
     def visit_ticks(self) -> int:
         return self.steps_in(self.observation.every, "observation.every")

@@ -7,6 +7,7 @@ import numpy as np
 from tissue.dosing.cohort import read
 from tissue.dosing.controllers import Controller, Visit
 from tissue.dosing.ode_settings import OdeScenario
+from tissue.equations.expression import Call, Expression, Literal, add, multiply, substitute
 from tissue.errors import SolverError
 from tissue.kernels import Array
 from tissue.scenario.base import Progress
@@ -27,6 +28,16 @@ def whole_states(settings: OdeScenario, seen: Array) -> Array:
     return states
 
 
+def _rough_cost(task: Task) -> Expression:
+    """An envelope that grows with the running cost, so that a runaway does not swamp the fit."""
+    settings = task.settings
+    most = {name: Literal(float(it)) for name, it in zip(settings.doses, task.doses[-1], strict=True)}
+    size = Call("abs", (substitute(settings.expression(settings.cost.rate), lambda it: most.get(it, it)),))
+    values = settings.bind(settings.variables, task.starts, 0.0)
+    usual = float(read(size, values, len(task.starts), "cost.rate").mean())
+    return add(1, multiply(Literal(1 / usual), size)) if usual else 1
+
+
 class LookAhead(Controller):
     """A critic goes on learning from each patient's visits: the model's drift, and its own output weights."""
 
@@ -37,7 +48,8 @@ class LookAhead(Controller):
         self.critic: critic.Critic
         if isinstance(options, Critic):
             self._added = [settings.expression(text) for text in options.augment]
-            self._envelope, self._rate = settings.expression(options.envelope), options.adaptation
+            self._envelope = settings.expression(options.envelope) if options.envelope else _rough_cost(task)
+            self._rate = options.adaptation
             self._drift_rate = options.drift_adaptation
             if options.hidden:
                 self.critic = critic.NetworkCritic(len(points) + len(self._added), options.hidden, rng)

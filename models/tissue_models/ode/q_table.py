@@ -24,13 +24,14 @@ class Practice:
             if options.reward
             else None
         )
-        self._center = task.box.unit(task.start[task.columns])
+        self._centers = task.box.unit(task.starts[:, task.columns])
 
     def start(self, count: int, rng: np.random.Generator) -> Array:
-        draws = rng.random((count, len(self._center)))
+        draws = rng.random((count, self._centers.shape[1]))
         if isinstance(self._spread, str):
             return self._task.place(draws)
-        return self._task.place((self._center + self._spread * (2 * draws - 1)).clip(0, 1))
+        centers = rng.choice(self._centers, count) if len(self._centers) > 1 else self._centers
+        return self._task.place((centers + self._spread * (2 * draws - 1)).clip(0, 1))
 
     def cell(self, states: Array, rng: np.random.Generator) -> Array:
         seen = states[:, self._task.columns]

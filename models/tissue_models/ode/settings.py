@@ -161,7 +161,7 @@ class Critic(Planner):
         default_factory=list
     )
     augment: Annotated[list[str], Field(max_length=8)] = Field(default_factory=list)
-    envelope: str = "1"
+    envelope: str | None = None
     samples: Annotated[int, Field(ge=10, le=20_000)] = 1200
     adaptation: Share = 0.005
     drift_adaptation: Share = 0.3
@@ -171,7 +171,8 @@ class Critic(Planner):
         if not settings.discount_rate:
             problem = 'a critic needs a discounted cost. Set one like "0.05 /day", or use value_iteration.'
             raise ScenarioError("cost.discount", problem)
-        settings.expression(self.envelope, f"{key}.envelope", settings.visible)
+        if self.envelope is not None:
+            settings.expression(self.envelope, f"{key}.envelope", settings.visible)
         for number, text in enumerate(self.augment, 1):
             settings.expression(text, f"{key}.augment.{number}", settings.visible)
         sizes = [len(self.points(settings)) + len(self.augment), *self.hidden]
@@ -206,7 +207,9 @@ class OptimalControl(ControllerOptions):
         return piece, min(dosed, horizon) // piece, horizon // piece
 
     def check(self, settings: OdeScenario, key: str) -> None:
-        settings.require_cost(key)
+        if settings.cost.rate.strip() == "0":
+            problem = f'{key} ignores events, and needs a running cost. Write one, like "x + 0.1*dose".'
+            raise ScenarioError("cost.rate", problem)
         for name in self.target:
             require_known(name, settings.variables, "variable", f"{key}.target.{name}")
         _, free, steps = self.steps(settings, key)
