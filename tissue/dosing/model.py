@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core import event
 from threadpoolctl import threadpool_limits
 
 from tissue.dosing.cohort import Cohort
@@ -17,6 +15,7 @@ from tissue.errors import SolverError
 from tissue.files import replacing
 from tissue.model import Model, Process
 from tissue.scenario.base import Progress
+from tissue.timing import timed
 from tissue.workers import Workers
 
 POLICY_FORMAT = 1
@@ -44,16 +43,11 @@ class DosingModel(Model):
         self.provenance["train_seconds"] = {}
         for name, options in settings.controller.chosen.items():
             cohort = settings.cohort(settings.seed or 0, np.arange(settings.patient_count))
-            compiling: list[float] = []
-            begun = perf_counter()
+            seconds = {"compile": 0.0, "train": 0.0}
             # One BLAS thread, so that the machine's cores change no bit of what is learned.
-            with (
-                self._blame(name, "in training"),
-                threadpool_limits(1),
-                event.install_timer("numba:compiler_lock", compiling.append),
-            ):
+            with self._blame(name, "in training"), timed(seconds, "train"), threadpool_limits(1):
                 controller = options.build(settings, _labeled(progress, name))
-            self.provenance["train_seconds"][name] = perf_counter() - begun - sum(compiling)
+            self.provenance["train_seconds"][name] = seconds["train"]
             self.arms[name] = Arm(controller, cohort)
         # Deciding comes last, so that a recorded row holds the doses that start at its time.
         self.add_process(Process("advance", self._advance))
