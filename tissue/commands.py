@@ -10,7 +10,7 @@ from tissue.scenario.catalog import bundled
 if TYPE_CHECKING:
     from tissue.dosing.environment import DosingEnvironment
     from tissue.model import Model
-    from tissue.results.folder import Run
+    from tissue.results.run import Run
     from tissue.scenario.base import Scenario
 
 Overrides = Mapping[str, Any] | None

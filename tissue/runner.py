@@ -1,14 +1,14 @@
 """Take checked settings to a complete run folder."""
 
 import gc
-import logging
 
 from tissue.model import Model, Process
-from tissue.results.folder import Run, RunWriter
+from tissue.results.folder import RunWriter
+from tissue.results.run import Run
 from tissue.results.series import SeriesWriter
 from tissue.scenario.base import Progress, Scenario
 from tissue.timing import timed
-from tissue.views.child import draw
+from tissue.views.present import present
 from tissue.workers import Workers
 
 
@@ -18,17 +18,11 @@ def execute(settings: Scenario, folder: RunWriter, workers: Workers, progress: P
         model = _simulate(settings, folder, workers, progress, seconds)
     with timed(seconds, "draw"):
         model.draw_figures(folder.path)
-    folder.update(seconds=seconds)
-    if model.has_picture:
+        has_picture = model.has_picture
         del model
         gc.collect()  # the model's arrays make room for the drawing
-        progress("Drawing", 0, 1)
-        with timed(seconds, "draw"):
-            problem = draw(folder.path)
-        progress("Drawing", 1, 1)
-        folder.update(seconds=seconds)
-        if problem:
-            logging.getLogger("tissue").warning(problem)
+        present(folder.path, progress, picture=has_picture)
+    folder.update(seconds=seconds)
     return Run(folder.path)
 
 

@@ -81,6 +81,7 @@ class Actions:
             if len(won):
                 self._divide(cells, merged.rows[won], merged.targets[won], key)
             if len(dying := np.sort(merged.dying)):
+                census.announce("died", cells, dying)
                 grid.content[cells["site"][dying]] = habits.leaves[cells["phenotype"][dying]]
                 cells.remove(dying)
                 census.deaths += len(dying)
@@ -89,6 +90,7 @@ class Actions:
         """The mother keeps her id and site. Both start a new cycle at age zero."""
         division, ids = cells.settings.division, cells["id"][mothers]
         assert division is not None
+        self._census.announce("divided", cells, mothers)
         cells["divisions"][mothers] += 1
         cells["age"][mothers] = cells["division_delay"][mothers] = 0
         daughters = cells.add(self._census.new_ids(len(ids)), ids, sites, mothers)

@@ -1,6 +1,6 @@
 """The cells of each type, as columns of arrays. Rows move; ids never change."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,14 @@ from tissue.lattice.settings import LatticeScenario
 
 BLOCK = 12288  # rows in one task for a thread
 UNDECIDED = -1
+# What can befall a cell within a tick. After any but the first two it is no longer a living cell.
+FATES = ("divided", "changed_type", "died", "killed", "replaced", "crushed")
 
 
 class Columns(NamedTuple):
     id: Array
     parent_id: Array
+    lineage: Array  # the id of the ancestor that had no mother
     site: Array
     phenotype: Array
     open: Array  # a bit for each phenotype that the cell may choose
@@ -41,6 +44,7 @@ class Population:
         self.columns = Columns(
             id=np.empty(0, np.int64),
             parent_id=np.empty(0, np.int64),
+            lineage=np.empty(0, np.int64),
             site=np.empty(0, np.int32),
             phenotype=np.empty(0, np.int8),
             open=np.empty(0, np.int16),
@@ -67,6 +71,7 @@ class Population:
         self.count, columns = rows.stop, self.columns
         if mothers is None:
             columns.state[:, rows], columns.links[:, rows], columns.phenotype[rows] = 0, -1, UNDECIDED
+            columns.lineage[rows] = ids
         else:
             _copy_rows(columns, mothers, np.arange(rows.start, rows.stop))
         columns.id[rows], columns.parent_id[rows], columns.site[rows] = ids, parent_ids, sites
@@ -116,6 +121,12 @@ class Census(dict[str, Population]):
     def __init__(self, settings: LatticeScenario, grid: Grid) -> None:
         super().__init__({name: Population(settings, name, grid) for name in settings.types})
         self.issued = self.births = self.deaths = self.crushed = 0
+        self.watchers: list[Callable[[str, Population, Array], None]] = []
+
+    def announce(self, fate: str, cells: Population, rows: Array) -> None:
+        """Tell the watchers of one of the `FATES`, while the rows still hold what the cells last sensed."""
+        for watcher in self.watchers:
+            watcher(fate, cells, rows)
 
     def new_ids(self, count: int) -> Array:
         self.issued += count
@@ -132,7 +143,10 @@ def _copy_rows(columns: Columns, sources: Array, targets: Array) -> None:
         source, target = sources[n], targets[n]
         columns.id[target], columns.parent_id[target] = columns.id[source], columns.parent_id[source]
         columns.site[target], columns.open[target] = columns.site[source], columns.open[source]
-        columns.phenotype[target] = columns.phenotype[source]
+        columns.phenotype[target], columns.lineage[target] = (
+            columns.phenotype[source],
+            columns.lineage[source],
+        )
         for row in range(len(columns.state)):
             columns.state[row, target] = columns.state[row, source]
         for row in range(len(columns.links)):

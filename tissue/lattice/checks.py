@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from tissue.equations.expression import names_in
-from tissue.errors import ScenarioError, require_known, suggest
+from tissue.errors import ScenarioError, require_known
 from tissue.lattice import columns, schema
 from tissue.lattice.settings import LatticeScenario
 from tissue.scenario.units import Quantity, resolve
@@ -16,6 +15,7 @@ MAX_SITES = 250_000_000
 RESERVED = (
     "id",
     "parent_id",
+    "lineage",
     "site",
     "phenotype",
     "open",
@@ -105,14 +105,9 @@ def _check_field(field: schema.DiffusingField, key: str) -> None:
 
 
 def _check_pathway(settings: LatticeScenario, name: str) -> None:
-    network, pathway, key = settings.network(name), settings.pathways[name], f"pathways.{name}"
-    used = {species for reaction in network.reactions for species in reaction.changes}.union(
-        *map(names_in, [*network.outputs.values(), *(reaction.rate for reaction in network.reactions)])
-    )
-    for group in ("species", "parameters"):
-        for unused in getattr(pathway, group).keys() - used:
-            problem = f"no reaction or output uses it. {suggest(unused, sorted(used))}"
-            raise ScenarioError(f"{key}.{group}.{unused}", problem)
+    pathway, key = settings.pathways[name], f"pathways.{name}"
+    require_known(pathway.ligand, settings.fields, "field", f"{key}.ligand")
+    pathway.check(key)
     pathway.input_per = _above_zero(
         pathway.input_per, settings.fields[pathway.ligand].unit, f"{key}.input_per"
     )

@@ -7,6 +7,7 @@ are the secretion, greatest uptake and first-order uptake of the cell there, and
 import math
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,11 +22,21 @@ from tissue.workers import Workers
 SECONDS_PER_HOUR = 3600.0
 
 
+class Supply(NamedTuple):
+    """The site of every vessel node that exchanges with the tissue, and its share of the full exchange."""
+
+    sites: Array
+    shares: Array
+
+
+NO_SUPPLY = Supply(np.empty(0, np.int32), np.empty(0))
+
+
 class Fields:
     """`fields[name]` is a live 3D view of one; `values` holds them all, flat and padded."""
 
     def __init__(
-        self, settings: LatticeScenario, grid: Grid, census: Census, supply: Callable[[], Array]
+        self, settings: LatticeScenario, grid: Grid, census: Census, supply: Callable[[], Supply]
     ) -> None:
         self._settings, self._grid, self._supply = settings, grid, supply
         self.index = {name: index for index, name in enumerate(settings.fields)}
@@ -60,7 +71,7 @@ class Fields:
         names.sort(key=self.iterations.__getitem__, reverse=True)  # the longest first, for an even finish
         workers.map(lambda name: self._solve(name, supply), names)
 
-    def _solve(self, name: str, supply: Array) -> None:
+    def _solve(self, name: str, supply: Supply) -> None:
         field, spacing = self._settings.fields[name], self._grid.spacing
         values = self.values[self.index[name]]
         memory = 0.0 if field.steady else 1 / (self._settings.time_step * SECONDS_PER_HOUR)
@@ -99,14 +110,14 @@ class Fields:
 
 @kernel
 def _begin(
-    terms: Terms, previous: Array, memory: float, supply: Array, exchange: float, blood: float
+    terms: Terms, previous: Array, memory: float, supply: Supply, exchange: float, blood: float
 ) -> None:
     source, sink, uptake = terms
     for i in range(previous.size):
         source[i], sink[i], uptake[i] = memory * previous[i], 0.0, 0.0
-    for site in supply:
-        sink[site] += exchange
-        source[site] += exchange * blood
+    for n, site in enumerate(supply.sites):
+        sink[site] += exchange * supply.shares[n]
+        source[site] += exchange * supply.shares[n] * blood
 
 
 @kernel

@@ -8,16 +8,14 @@ import numpy as np
 from mesa.agent import AgentSet
 
 from tissue.draws import stream
-from tissue.kernels import Array
 from tissue.lattice.actions import Actions
 from tissue.lattice.agents import CellViews
 from tissue.lattice.cells import Census, blocks
 from tissue.lattice.columns import series_names
-from tissue.lattice.dataset import Dataset
 from tissue.lattice.decisions import Decisions
-from tissue.lattice.fields import Fields
-from tissue.lattice.frames import write_frame
+from tissue.lattice.fields import NO_SUPPLY, Fields, Supply
 from tissue.lattice.grid import NECROTIC, Grid
+from tissue.lattice.recorder import Recorder
 from tissue.lattice.seeding import seed_tissue
 from tissue.lattice.sensing import Sensing
 from tissue.lattice.settings import LatticeScenario
@@ -59,7 +57,7 @@ class LatticeModel(Model):
         self._actions = Actions(grid, census, fields, settings.time_step)
         self._sensing = Sensing(grid, census, fields)
         self._views = CellViews(self, census)
-        self._dataset: Dataset | None = None
+        self._recorder: Recorder | None = None
         self._series_names = series_names(settings)
         self.has_picture = settings.output.picture
         self.processes = [
@@ -82,8 +80,8 @@ class LatticeModel(Model):
         """The key of this tick's draws for one purpose."""
         return stream(self.settings.seed or 0, self.tick, purpose)
 
-    def _supply(self) -> Array:
-        return self._growth.supply() if self._growth else np.empty(0, np.int32)
+    def _supply(self) -> Supply:
+        return self._growth.supply() if self._growth else NO_SUPPLY
 
     def _grow_vessels(self) -> None:
         if self._growth:
@@ -153,20 +151,9 @@ class LatticeModel(Model):
         return {name: row[name] for name in shown} | fates
 
     def open_outputs(self, folder: Path) -> None:
-        dataset_ticks, frame_ticks = map(self.settings.output_ticks, ("phenotypes_every", "frames_every"))
-        dataset = self._dataset = (
-            Dataset(self.settings, self.decisions, folder, self.workers) if dataset_ticks else None
-        )
-
-        def write() -> None:
-            last = not self.running
-            if dataset and (last or self.tick % dataset_ticks == 0):
-                dataset.add(self.time_h)
-            if (last and self.has_picture) or (frame_ticks and (last or self.tick % frame_ticks == 0)):
-                write_frame(folder, self.tick, self.time_h, self.grid, self.cells, self.fields, self.vessels)
-
-        self.add_process(Process("write", write, at_start=True))
+        self._recorder = Recorder(self, folder)
+        self.add_process(Process("write", self._recorder.write, at_start=True))
 
     def close_outputs(self) -> None:
-        if self._dataset:
-            self._dataset.close()
+        if self._recorder:
+            self._recorder.close()

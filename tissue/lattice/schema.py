@@ -19,7 +19,6 @@ from tissue.scenario.units import (
     Deferred,
     Diffusivity,
     Distance,
-    Hours,
     Length,
     Offset,
     PerHour,
@@ -90,21 +89,6 @@ class DiffusingField(Section):
     tolerance: Annotated[float, Field(ge=1e-10, le=0.05)] = 1e-3
 
 
-class Pathway(Section):
-    ligand: Name
-    input: Name
-    input_per: Deferred
-    time_unit: Period = default("1 s")
-    reactions: Annotated[list[str], Field(min_length=1, max_length=2000)]
-    species: Annotated[dict[Name, Annotated[float, Field(ge=0)]], Field(min_length=1, max_length=500)]
-    parameters: dict[Name, float] = Field(default_factory=dict)
-    outputs: Annotated[dict[Name, str], Field(min_length=1)]
-    uptake: str = "0"
-    uptake_unit: Deferred = default("1 amol/s")
-    method: Literal["auto", "integrate"] = "auto"
-    tolerance: Annotated[float, Field(ge=1e-10, le=0.05)] = 1e-2
-
-
 class _Phenotype(Section):
     requires: list[Condition] = Field(default_factory=list)
     secretion: dict[Name, Deferred] = Field(default_factory=dict)
@@ -171,16 +155,6 @@ class Rule(Section):
     below: dict[Name, Weight] = Field(default_factory=dict)
 
 
-class Vessels(Section):
-    tip: Name
-    stalk: Name
-    radius: Length = default("10 um")
-    capacity: Annotated[int, Field(ge=1, le=100)] = 4
-    parent_spacing: Length = default("800 um")
-    bud_spacing: Distance = default("100 um")
-    supply: Literal["perfused", "all"] = "perfused"
-
-
 class Region(Section):
     type: Name
     fill: Share = 1.0
@@ -196,12 +170,6 @@ class Region(Section):
 
 class Initial(Section):
     regions: dict[Name, Region] = Field(default_factory=dict)
-
-
-class Output(Section):
-    phenotypes_every: Hours | None = None
-    frames_every: Hours | None = None
-    picture: bool = True
 
 
 def for_type(value: dict[str, Quantity] | Quantity, name: str) -> Quantity:

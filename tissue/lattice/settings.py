@@ -6,14 +6,14 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from tissue.equations.expression import parse
-from tissue.equations.network import Network, parse_reaction
-from tissue.errors import ScenarioError, blame, require_known
+from tissue.equations.network import Network
+from tissue.errors import ScenarioError
 from tissue.lattice import schema
+from tissue.lattice.output import Output
+from tissue.lattice.pathways import Pathway
 from tissue.scenario.base import Name, Scenario
 from tissue.scenario.units import Quantity, factor, resolve, split
-
-UPTAKE = "<uptake>"
+from tissue.vessels.schema import Vessels
 
 
 class Variable(NamedTuple):
@@ -28,12 +28,12 @@ class LatticeScenario(Scenario):
     reward_scale: Annotated[float, Field(gt=0, le=1e6)] = 0.1
     lattice: schema.Lattice
     initial: schema.Initial = Field(default_factory=schema.Initial)
-    output: schema.Output = Field(default_factory=schema.Output)
-    vessels: schema.Vessels | None = None
+    output: Output = Field(default_factory=Output)
+    vessels: Vessels | None = None
     fields: Annotated[dict[Name, schema.DiffusingField], Field(max_length=100)] = Field(default_factory=dict)
     types: Annotated[dict[Name, schema.CellType], Field(min_length=1, max_length=100)]
     rules: Annotated[dict[Name, schema.Rule], Field(max_length=500)] = Field(default_factory=dict)
-    pathways: Annotated[dict[Name, schema.Pathway], Field(max_length=20)] = Field(default_factory=dict)
+    pathways: Annotated[dict[Name, Pathway], Field(max_length=20)] = Field(default_factory=dict)
 
     def resolve(self) -> None:
         from tissue.lattice.checks import check_lattice
@@ -122,24 +122,7 @@ class LatticeScenario(Scenario):
         return flux._replace(sink=uptake) if self.first_order(uptake, field) else flux._replace(uptake=uptake)
 
     def network(self, name: str) -> Network:
-        """A pathway's equations. Its last output is the ligand's uptake."""
-        pathway, key = self.pathways[name], f"pathways.{name}"
-        require_known(pathway.ligand, self.fields, "field", f"{key}.ligand")
-        names = [*pathway.species, pathway.input, *pathway.parameters]
-        if twice := [each for each in names if names.count(each) > 1]:
-            raise ScenarioError(
-                key, f"'{twice[0]}' names more than one of a species, the input and a parameter."
-            )
-        reactions, outputs = [], {}
-        for number, text in enumerate(pathway.reactions, 1):
-            with blame(f"{key}.reactions.{number}"):
-                reactions.append(parse_reaction(text, pathway.species, [pathway.input], names))
-        for output, text in pathway.outputs.items():
-            with blame(f"{key}.outputs.{output}"):
-                outputs[output] = parse(text, names)
-        with blame(f"{key}.uptake"):
-            outputs[UPTAKE] = parse(pathway.uptake, names)
-        return Network(pathway.species, (pathway.input,), pathway.parameters, tuple(reactions), outputs)
+        return self.pathways[name].network(f"pathways.{name}")
 
     def memory(self) -> float:
         """An estimate of the peak in bytes, fitted to measured runs, for a lattice full of cells."""

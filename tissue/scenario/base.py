@@ -12,6 +12,7 @@ from tissue.scenario.units import Period, Quantity, default
 
 if TYPE_CHECKING:
     from tissue.model import Model
+    from tissue.results.run import Run
     from tissue.workers import Workers
 
 MAX_TICKS = 100_000_000
@@ -96,6 +97,10 @@ class Scenario(Section):
     def describe(self) -> dict[str, str]:
         """What `tissue check` prints."""
         return {"Duration": f"{self.duration.text}, in {self.ticks:,} steps of {self.time_step.text}"}
+
+    def report_sections(self, run: "Run") -> list[Any]:
+        """What this kind of model adds to `report.html`."""
+        return []
 
     def build(self, workers: "Workers", progress: Progress) -> "Model":
         """The model at tick 0, trained if it learns."""

@@ -11,12 +11,13 @@ import numpy as np
 from tissue.draws import uniforms
 from tissue.kernels import Array
 from tissue.lattice.cells import Census, Population
-from tissue.lattice.fields import Fields
+from tissue.lattice.fields import Fields, Supply
 from tissue.lattice.grid import EMPTY, NECROTIC, VESSEL, Grid
 from tissue.lattice.placement import NO_HEADING, NOWHERE, Placer, choose_steps
-from tissue.lattice.schema import Step, Vessels
+from tissue.lattice.schema import Step
 from tissue.lattice.seeding import NO_PARENT
 from tissue.vessels.graph import VesselGraph
+from tissue.vessels.schema import Vessels
 
 CHANCE, TARGET, SECOND_TARGET, PUSH = range(4)  # a cell's draws in one tick
 NODE = -1  # the row of `links` that holds a cell's node
@@ -57,10 +58,10 @@ class Angiogenesis:
         self._index(nodes)
         self._add(self._stalks, nodes, NO_PARENT)
 
-    def supply(self) -> Array:
-        """The site of every node that exchanges with the tissue."""
+    def supply(self) -> Supply:
         nodes = self._graph.nodes
-        return nodes["site"][nodes["perfused"] | (self._settings.supply == "all")]
+        sites = nodes["site"][nodes["perfused"] | (self._settings.supply == "all")]
+        return Supply(sites, np.ones(len(sites)))
 
     def grow(self, key: int, time_step: float) -> None:
         tips, stalks, graph = self._tips, self._stalks, self._graph
@@ -116,7 +117,8 @@ class Angiogenesis:
             target = free[int(uniforms(key, cells["id"][row : row + 1], PUSH)[0] * len(free))]
             grid.content[target], grid.occupant[target], cells["site"][row] = code, row, target
         else:
-            cells.remove(np.array([row], np.int64))
+            self._census.announce("crushed", cells, rows := np.array([row], np.int64))
+            cells.remove(rows)
             self._census.crushed += 1
 
     def _commit(self, rows: Array, origins: Array, steps: Array, actions: Array) -> None:
