@@ -29,6 +29,20 @@ class Transitions(NamedTuple):
         return Transitions(*(column[rows] for column in self))
 
 
+class Record(NamedTuple):
+    """What a learner was trained and scored on. Each row stands for `counts` transitions."""
+
+    states: Array
+    allowed: Array
+    actions: Array
+    rewards: Array
+    next_states: Array
+    next_allowed: Array
+    counts: Array
+    probe: Array
+    held_out: Array
+
+
 def join(*batches: Transitions) -> Transitions:
     return Transitions(*map(np.concatenate, zip(*batches, strict=True)))
 

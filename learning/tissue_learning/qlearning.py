@@ -16,7 +16,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tissue_learning import memory, svr
-from tissue_learning.memory import Transitions
+from tissue_learning.memory import Record, Transitions
 from tissue_learning.scores import Standard, judge_signs
 from tissue_learning.svr import Array, Ensemble, Hyperparameters, Regression
 from tissue_learning.tuning import Map, tune, weigh
@@ -95,6 +95,16 @@ class QLearner:
             return None
         samples = memory.join(*batches)
         return samples._replace(rewards=samples.rewards / self._scale)
+
+    def record(self) -> Record | None:
+        parts = [(pair[held], True, bool(held)) for pair in self._fixed for held in (0, 1)]
+        parts += [(it, False, False) for it in self._training] + [(it, False, True) for it in self._held_out]
+        if not parts:
+            return None
+        batches, probe, held_out = zip(*parts, strict=True)
+        everything, sizes = memory.join(*batches), [batch.size for batch in batches]
+        flags = np.repeat(probe, sizes), np.repeat(held_out, sizes)
+        return Record(*everything._replace(rewards=everything.earned), np.ones(everything.size), *flags)
 
     def _future(self, samples: Transitions) -> Array:
         return np.where(samples.next_allowed, self._estimate.values(samples.next_states), -np.inf).max(axis=1)

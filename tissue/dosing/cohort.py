@@ -1,4 +1,4 @@
-"""Patients of one well-mixed model, as arrays: their state, doses, events and running metrics."""
+"""Patients of one model, as arrays: their state, doses, events and running metrics."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from tissue.dosing.settings import DosingScenario
+from tissue.dosing.settings import TreatedScenario
 from tissue.draws import stream, uniforms
 from tissue.equations.expression import Expression, evaluate
 from tissue.errors import SolverError, TissueError
@@ -45,7 +45,12 @@ class Cohort:
     Draws are keyed by a patient's number, so every controller meets the same luck.
     """
 
-    def __init__(self, settings: DosingScenario, seed: int, patients: Array, state: Array) -> None:
+    saved: tuple[str, ...] = (
+        *("state", "initial", "tick", "followed", "_stopped", "treated"),
+        *("doses", "given", "cost", "times", "_tallies"),
+    )
+
+    def __init__(self, settings: TreatedScenario, seed: int, patients: Array, state: Array) -> None:
         self.settings, self.seed, self.patients = settings, seed, patients
         self.state, self.initial = state, state.copy()
         self.tick = 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from tissue.dosing.cohort import read
 from tissue.dosing.schema import OnOff, Protocol
-from tissue.dosing.settings import DosingScenario
+from tissue.dosing.settings import TreatedScenario
 from tissue.kernels import Array
 
 
@@ -17,9 +17,13 @@ class Visit(NamedTuple):
     tick: int
     patients: Array
     seen: Array | None
+    first: bool = False  # for this controller, which may take over a run that is under way
 
 
 class Controller:
+    consulted = False
+    saved: tuple[str, ...] = ("consulted",)  # and whatever a subclass remembers between visits
+
     def decide(self, visit: Visit) -> Array | None:
         """A row of doses for each patient, or one row for all; None keeps the present doses."""
         raise NotImplementedError
@@ -34,7 +38,7 @@ class Steady(Controller):
         self.doses = doses
 
     def decide(self, visit: Visit) -> Array | None:
-        return None if visit.tick else self.doses
+        return self.doses if visit.first else None
 
 
 class Timetable(Controller):
@@ -54,7 +58,9 @@ class Timetable(Controller):
 class AdaptiveTherapy(Controller):
     """Waits for the start trigger, then lets the protocol adjust each patient's share of the full dose."""
 
-    def __init__(self, protocol: Protocol, settings: DosingScenario) -> None:
+    saved = ("_level", "_reference")
+
+    def __init__(self, protocol: Protocol, settings: TreatedScenario) -> None:
         self._protocol, self._settings = protocol, settings
         self._signal = settings.expression(protocol.signal)
         self._trigger = settings.condition(protocol.start_when) if protocol.start_when else 1

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from tissue.dosing.cohort import Cohort
-from tissue.dosing.settings import DosingScenario
+from tissue.dosing.settings import TreatedScenario
 from tissue.errors import TissueError
 from tissue.kernels import Array
 from tissue.scenario.loading import load
@@ -26,7 +26,7 @@ class DosingEnvironment(gymnasium.Env[Array, Array]):
 
     def __init__(self, scenario: str | Path, set: Mapping[str, Any] | None = None) -> None:
         settings = load(scenario, set)
-        if not (isinstance(settings, DosingScenario) and settings.doses):
+        if not (isinstance(settings, TreatedScenario) and settings.doses):
             raise TissueError(f"'{scenario}' declares no doses, so there is nothing for an agent to decide.")
         self.settings = settings
         self._most = self.settings.dose_row(None)

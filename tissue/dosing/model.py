@@ -25,16 +25,45 @@ class Arm(NamedTuple):
     controller: Controller
     cohort: Cohort
 
+    def consult(self) -> None:
+        """Let the controller set the doses of those who are still treated."""
+        controller, cohort = self
+        if (who := cohort.followed[cohort.treated[cohort.followed]]).size:
+            first, controller.consulted = not controller.consulted, True
+            visiting = first or cohort.tick % cohort.settings.visit_ticks == 0
+            doses = controller.decide(
+                Visit(cohort.tick, who, cohort.observe(who) if visiting else None, first)
+            )
+            if doses is not None:
+                cohort.prescribe(who, doses)
+
 
 def write_table(table: Any, path: Path) -> None:
     with replacing(path) as draft:
         table.to_csv(draft, index=False, lineterminator="\n")
 
 
+def write_outcomes(arms: dict[str, Arm], compared: dict[str, dict[str, Any]], folder: Path) -> None:
+    """`comparison.csv` and `patients.csv`."""
+    import pandas as pd
+
+    rows = [{"controller": name} | metrics for name, metrics in compared.items()]
+    write_table(pd.DataFrame(rows), folder / "comparison.csv")
+    tables = []
+    for name, (_, cohort) in arms.items():
+        starts = {
+            f"initial_{key}": cohort.initial[:, n] for n, key in enumerate(cohort.settings.variable_names)
+        }
+        who = {"controller": name, "patient": cohort.patients}
+        tables.append(pd.DataFrame(who | starts | cohort.own_parameters | cohort.outcomes()))
+    write_table(pd.concat(tables), folder / "patients.csv")
+
+
 class DosingModel(Model):
     """`metrics` are those of the first controller, and `comparison` has them for each."""
 
     settings: DosingScenario
+    saved = ("arms",)
 
     def __init__(self, settings: DosingScenario, workers: Workers, progress: Progress) -> None:
         super().__init__(settings, workers)
@@ -69,15 +98,9 @@ class DosingModel(Model):
                     cohort.advance()
 
     def _decide(self) -> None:
-        visiting = self.tick % self.settings.visit_ticks == 0
-        for name, (controller, cohort) in self.arms.items():
-            if (who := cohort.followed[cohort.treated[cohort.followed]]).size:
-                with self._blame(name):
-                    doses = controller.decide(
-                        Visit(self.tick, who, cohort.observe(who) if visiting else None)
-                    )
-                if doses is not None:
-                    cohort.prescribe(who, doses)
+        for name, arm in self.arms.items():
+            with self._blame(name):
+                arm.consult()
         self.running = self.running and any(arm.cohort.followed.size for arm in self.arms.values())
 
     def column(self, controller: str, name: str) -> str:
@@ -108,19 +131,8 @@ class DosingModel(Model):
                 np.savez_compressed(draft, allow_pickle=False, format=np.array(POLICY_FORMAT), **learned)
 
     def close_outputs(self) -> None:
-        import pandas as pd
-
-        compared = self.provenance["controllers"] = self.comparison()
-        rows = [{"controller": name} | metrics for name, metrics in compared.items()]
-        write_table(pd.DataFrame(rows), self._folder / "comparison.csv")
-        tables = []
-        for name, (_, cohort) in self.arms.items():
-            starts = {
-                f"initial_{key}": cohort.initial[:, n] for n, key in enumerate(self.settings.variable_names)
-            }
-            who = {"controller": name, "patient": cohort.patients}
-            tables.append(pd.DataFrame(who | starts | cohort.own_parameters | cohort.outcomes()))
-        write_table(pd.concat(tables), self._folder / "patients.csv")
+        self.provenance["controllers"] = self.comparison()
+        write_outcomes(self.arms, self.provenance["controllers"], self._folder)
 
     def draw_figures(self, folder: Path) -> None:
         from tissue.dosing.figures import draw_courses

@@ -10,7 +10,7 @@ from tissue.scenario.units import Hours, Period, Quantity, convert, default
 
 if TYPE_CHECKING:
     from tissue.dosing.controllers import Controller
-    from tissue.dosing.settings import DosingScenario
+    from tissue.dosing.settings import TreatedScenario
 
 MAX_CONTROLLERS = 20
 
@@ -68,7 +68,7 @@ class ControllerOptions(Section):
 class Untreated(ControllerOptions):
     kind: Literal["none"]
 
-    def build(self, settings: "DosingScenario", progress: Progress) -> "Controller":
+    def build(self, settings: "TreatedScenario", progress: Progress) -> "Controller":
         from tissue.dosing.controllers import Steady
 
         return Steady(settings.dose_row({}))
@@ -78,10 +78,10 @@ class Constant(ControllerOptions):
     kind: Literal["constant"]
     doses: Doses | None = None
 
-    def check(self, settings: "DosingScenario", key: str) -> None:
+    def check(self, settings: "TreatedScenario", key: str) -> None:
         settings.check_doses(self.doses, f"{key}.doses")
 
-    def build(self, settings: "DosingScenario", progress: Progress) -> "Controller":
+    def build(self, settings: "TreatedScenario", progress: Progress) -> "Controller":
         from tissue.dosing.controllers import Steady
 
         return Steady(settings.dose_row(self.doses))
@@ -98,7 +98,7 @@ class Schedule(ControllerOptions):
     courses: Annotated[list[Course], Field(min_length=1, max_length=1000)]
     repeat: Period | None = None
 
-    def spans(self, settings: "DosingScenario", key: str = "") -> list[range]:
+    def spans(self, settings: "TreatedScenario", key: str = "") -> list[range]:
         """The ticks of each course."""
         return [
             range(
@@ -107,7 +107,7 @@ class Schedule(ControllerOptions):
             for n, it in enumerate(self.courses, 1)
         ]
 
-    def check(self, settings: "DosingScenario", key: str) -> None:
+    def check(self, settings: "TreatedScenario", key: str) -> None:
         cycle = settings.ticks_in(self.repeat, f"{key}.repeat") if self.repeat else None
         free_from = dict.fromkeys(settings.doses, 0)
         spans = self.spans(settings, key)
@@ -121,7 +121,7 @@ class Schedule(ControllerOptions):
                     raise ScenarioError(place, f"overlaps another course of '{name}'. Move or merge them.")
                 free_from[name] = span.stop
 
-    def build(self, settings: "DosingScenario", progress: Progress) -> "Controller":
+    def build(self, settings: "TreatedScenario", progress: Progress) -> "Controller":
         from tissue.dosing.controllers import Timetable
 
         rows = [settings.dose_row(course.doses) for course in self.courses]
@@ -140,7 +140,7 @@ class Protocol(ControllerOptions):
     start_when: str | None = None
     doses: Doses | None = None
 
-    def check(self, settings: "DosingScenario", key: str) -> None:
+    def check(self, settings: "TreatedScenario", key: str) -> None:
         settings.check_doses(self.doses, f"{key}.doses")
         settings.expression(self.signal, f"{key}.signal", settings.visible)
         if self.start_when is not None:
@@ -150,7 +150,7 @@ class Protocol(ControllerOptions):
         if self.every and settings.steps_in(self.every, f"{key}.every") % settings.visit_ticks:
             raise ScenarioError(f"{key}.every", "must be a whole multiple of observation.every.")
 
-    def build(self, settings: "DosingScenario", progress: Progress) -> "Controller":
+    def build(self, settings: "TreatedScenario", progress: Progress) -> "Controller":
         from tissue.dosing.controllers import AdaptiveTherapy
 
         return AdaptiveTherapy(self, settings)
@@ -230,6 +230,11 @@ class Choice(BaseModel):
         return {"kind": chosen} | {name: {"kind": name} | options for name, options in tables.items()}
 
     @property
+    def tables(self) -> dict[str, ControllerOptions]:
+        return self.model_extra or {}
+
+    @property
     def chosen(self) -> dict[str, ControllerOptions]:
-        tables = self.model_extra or {}
-        return {name: tables[name] for name in ([self.kind] if isinstance(self.kind, str) else self.kind)}
+        return {
+            name: self.tables[name] for name in ([self.kind] if isinstance(self.kind, str) else self.kind)
+        }

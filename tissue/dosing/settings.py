@@ -26,7 +26,9 @@ MAX_STEPS = 1_000_000
 REPORTED = ("controller", "patient", "cost", "total_dose")
 
 
-class DosingScenario(Scenario):
+class TreatedScenario(Scenario):
+    """Doses, what is observed, the controllers, and the events and metrics that judge them."""
+
     time_unit: Literal["s", "min", "h", "day", "week"] = "day"
     parameters: Annotated[dict[Name, schema.Number], Field(max_length=500)] = Field(default_factory=dict)
     definitions: Annotated[dict[Name, str], Field(max_length=200)] = Field(default_factory=dict)
@@ -77,10 +79,6 @@ class DosingScenario(Scenario):
     @cached_property
     def visit_ticks(self) -> int:
         return self.steps_in(self.observation.every, "observation.every")
-
-    @property
-    def record_ticks(self) -> int:
-        return super().record_ticks if self.record_every else 1
 
     def steps_in(self, interval: int | Quantity, key: str) -> int:
         if isinstance(interval, int) and interval > MAX_TICKS:
@@ -142,8 +140,7 @@ class DosingScenario(Scenario):
                     raise ScenarioError(f"{group}.{name}", problem)
                 taken[name] = f"also one of the {group}"
 
-    def resolve(self) -> None:
-        super().resolve()
+    def check_treatment(self) -> None:
         if self.ticks > MAX_STEPS:
             problem = f"is more than the limit of {MAX_STEPS:,} time steps. Shorten it, or raise time_step."
             raise ScenarioError("duration", problem)
@@ -179,21 +176,42 @@ class DosingScenario(Scenario):
     def check_model(self) -> None:
         """Check the dynamics, before the controllers that rely on them."""
 
-    def describe(self) -> dict[str, str]:
+    def as_observed(self, rows: "Array") -> "Array":
+        """Observations that come from another model, in the form that this one's controllers need."""
+        return rows
+
+    def describe_treatment(self) -> dict[str, str]:
         chosen = {name: options.model_dump()["kind"] for name, options in self.controller.chosen.items()}
-        columns = len(self.names) - len(self.parameters) + len(self.events) + len(self.metrics)
-        memory = 350e6 + 80 * columns * self.patient_count * len(chosen)
-        return super().describe() | {
-            "Variables": ", ".join(self.variable_names),
+        return {
             "Doses": ", ".join(f"{name} (0 to {it.max:g})" for name, it in self.doses.items()) or "none",
             "Observed": f"{', '.join(self.observed)}, every {self.visit_ticks:,} step(s)",
             "Controllers": ", ".join(
                 name if name == kind else f"{name} ({kind})" for name, kind in chosen.items()
             ),
-            "Patients": f"{self.patient_count:,}",
             "Events": ", ".join(f"{name} ({event.when})" for name, event in self.events.items()) or "none",
-            "Memory": f"about {memory / 1e9:.1f} GB, and what a learner's tables take",
         }
+
+
+class DosingScenario(TreatedScenario):
+    """A well-mixed model: the one-site case."""
+
+    @property
+    def record_ticks(self) -> int:
+        return super().record_ticks if self.record_every else 1
+
+    def resolve(self) -> None:
+        super().resolve()
+        self.check_treatment()
+
+    def describe(self) -> dict[str, str]:
+        columns = len(self.names) - len(self.parameters) + len(self.events) + len(self.metrics)
+        memory = 350e6 + 80 * columns * self.patient_count * len(self.controller.chosen)
+        return (
+            super().describe()
+            | {"Variables": ", ".join(self.variable_names), "Patients": f"{self.patient_count:,}"}
+            | self.describe_treatment()
+            | {"Memory": f"about {memory / 1e9:.1f} GB, and what a learner's tables take"}
+        )
 
     def build(self, workers: "Workers", progress: Progress) -> "Model":
         from tissue.dosing.model import DosingModel

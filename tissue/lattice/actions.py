@@ -1,33 +1,47 @@
-"""Carry out the tissue cells' phenotypes: move, divide and die.
+"""Carry out the tissue cells' phenotypes.
 
-Every cell picks its target among the sites that were empty when the tick began. Where several pick
-one site, the highest priority takes it, and a draw settles the rest; the losers stay as they are.
+Every cell that moves or divides picks its target among the sites that were empty when the tick began.
+Where several pick one site, the highest priority takes it, and a draw settles the rest; the losers stay as
+they are. Deaths follow, and then the actions that touch other cells.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from tissue.draws import uniform, uniforms
+from tissue.draws import uniform
 from tissue.kernels import Array, kernel
+from tissue.lattice import life
 from tissue.lattice.cells import Block, Census, Columns, Population, blocks
 from tissue.lattice.conditions import encode
+from tissue.lattice.encounters import Encounters
 from tissue.lattice.fields import Fields
 from tissue.lattice.grid import EMPTY, NECROTIC, Grid
 from tissue.lattice.placement import NO_HEADING, NOWHERE, Placer, Terrain, choose_steps
-from tissue.lattice.schema import Die, Step
+from tissue.lattice.schema import Die, Divide, Phenotype
+from tissue.lattice.settings import LatticeScenario
 from tissue.workers import Workers
 
-CHANCE, TARGET, CONTEST, MOTHER_CYCLE, DAUGHTER_CYCLE = range(5)  # a cell's draws in one tick
-SURVIVES = -1
+CHANCE, TARGET, CONTEST = range(3)  # a cell's draws in one tick
+IDLE, BIDS, DIES, LATER = range(4)  # what becomes of a cell that acts
+CERTAIN = 1.0
+
+# Called with a type's cells and the rows of those that act.
+Action = Callable[[Population, Array], None]
 
 
 class Habits(NamedTuple):
-    """One type's actions. `chances` of moving and what death `leaves` at the site are by phenotype."""
+    """One type's actions. The first four are by phenotype; `factors` are rows of the state, or -1."""
 
     chances: Array
+    factors: Array
+    routes: Array
     leaves: Array
     dividing: int
+    timed: bool  # whether division follows a cycle
+    cycling: int  # the bit that keeps the cycle running whatever is chosen, if any
+    pace: int  # the row that scales the cycle's speed, or -1
     waits_for: Array
     cycle_left: int
     delay: int
@@ -40,12 +54,13 @@ class Bids(NamedTuple):
     targets: Array
     strengths: Array
     dying: Array
+    later: Array
 
 
 class Actions:
-    def __init__(self, grid: Grid, census: Census, fields: Fields, time_step: float) -> None:
+    def __init__(self, settings: LatticeScenario, grid: Grid, census: Census, fields: Fields) -> None:
         self._grid, self._census = grid, census
-        self._habits = {cells.name: _habits(cells, time_step) for cells in census.tissue}
+        self._habits = {cells.name: _habits(cells, settings.time_step) for cells in census.tissue}
         self._claims = np.zeros(grid.content.size, np.int32)
         shared: dict[str, Placer] = {}
         for cells in census.tissue:
@@ -55,9 +70,16 @@ class Actions:
         self._terrains = {
             cells.name: shared[repr(cells.settings.placement)].terrain for cells in census.tissue
         }
+        self.encounters = Encounters(settings, grid, census)
+        self._added: dict[tuple[str, int], Action] = {}
+
+    def add(self, cells: Population, phenotype: int, action: Action) -> None:
+        """Have a resting phenotype do something, as often as its rate says."""
+        self._added[cells.name, phenotype] = action
+        self._habits[cells.name].routes[phenotype] = LATER
 
     def act(self, workers: Workers, key: int) -> None:
-        grid, census = self._grid, self._census
+        grid, census, first_born = self._grid, self._census, self._census.issued
         for placer in self._placers:
             placer.survey()
 
@@ -71,48 +93,50 @@ class Actions:
         bids = workers.map(bid, tasks)
         for each in bids:
             _claim(each, self._claims)
+        waiting: dict[tuple[str, int], Array] = {}  # ids, since rows move
         for cells in census.tissue:
             own = [each for task, each in zip(tasks, bids, strict=True) if task.cells is cells]
             if not own:
                 continue
             merged = Bids(*map(np.concatenate, zip(*own, strict=True)))
             habits = self._habits[cells.name]
+            if len(merged.later):
+                chosen, ids = cells["phenotype"][merged.later], cells["id"][merged.later]
+                waiting |= {(cells.name, each): ids[chosen == each] for each in np.unique(chosen).tolist()}
             won = _settle(cells.columns, merged, habits.dividing, self._claims, grid.content, grid.occupant)
             if len(won):
-                self._divide(cells, merged.rows[won], merged.targets[won], key)
-            if len(dying := np.sort(merged.dying)):
-                census.announce("died", cells, dying)
-                grid.content[cells["site"][dying]] = habits.leaves[cells["phenotype"][dying]]
-                cells.remove(dying)
-                census.deaths += len(dying)
+                life.divide(census, cells, merged.rows[won], merged.targets[won], key)
+            dying = np.sort(merged.dying)
+            life.end(census, cells, dying, "died", habits.leaves[cells["phenotype"][dying]])
+        self.encounters.resolve(waiting, first_born, key)
+        for (name, phenotype), action in self._added.items():
+            if (name, phenotype) in waiting:
+                action(census[name], census[name].rows_of(waiting[name, phenotype]))
 
-    def _divide(self, cells: Population, mothers: Array, sites: Array, key: int) -> None:
-        """The mother keeps her id and site. Both start a new cycle at age zero."""
-        division, ids = cells.settings.division, cells["id"][mothers]
-        assert division is not None
-        self._census.announce("divided", cells, mothers)
-        cells["divisions"][mothers] += 1
-        cells["age"][mothers] = cells["division_delay"][mothers] = 0
-        daughters = cells.add(self._census.new_ids(len(ids)), ids, sites, mothers)
-        # What is left of the last step is carried over, so that the mean cycle does not depend on the step.
-        overshoot = cells["<cycle left>"][mothers]
-        for rows, draw in ((mothers, MOTHER_CYCLE), (daughters, DAUGHTER_CYCLE)):
-            cycle = division.cycle * (1 + division.jitter * (2 * uniforms(key, ids, draw) - 1))
-            cells["<cycle left>"][rows] = cycle + overshoot
-        self._census.births += len(ids)
+
+def _route(phenotype: Phenotype) -> int:
+    if isinstance(phenotype, Divide):
+        return LATER if phenotype.pushes or phenotype.replaces else BIDS
+    return {"rest": IDLE, "move": BIDS, "die": DIES}.get(phenotype.action, LATER)
 
 
 def _habits(cells: Population, time_step: float) -> Habits:
     phenotypes, division = list(cells.settings.phenotypes.values()), cells.settings.division
+    dividing, timed = phenotypes.index(division) if division else -1, bool(division and division.cycle)
+    # A phenotype that was drawn by its rate has had its chance, and a draw has used up the factor.
+    rated = cells.choice != "rates"
+    factors = cells.factor_rows()
     return Habits(
-        chances=np.array([each.rate * time_step if isinstance(each, Step) else 0.0 for each in phenotypes]),
-        leaves=np.array(
-            [
-                (NECROTIC if each.remains else EMPTY) if isinstance(each, Die) else SURVIVES
-                for each in phenotypes
-            ]
+        chances=np.array(
+            [it.rate * time_step if rated and it.rate is not None else CERTAIN for it in phenotypes]
         ),
-        dividing=phenotypes.index(division) if division else -1,
+        factors=factors if cells.choice == "values" else np.full_like(factors, -1),
+        routes=np.array([_route(each) for each in phenotypes], np.uint8),
+        leaves=np.array([NECROTIC if isinstance(it, Die) and it.remains else EMPTY for it in phenotypes]),
+        dividing=dividing,
+        timed=timed,
+        cycling=1 << dividing if timed and not rated else 0,
+        pace=int(factors[dividing]) if timed and cells.choice != "weights" else -1,
         waits_for=encode(cells, [(test, 0) for test in (division.waits_for if division else ())]),
         cycle_left=cells.row_of["<cycle left>"],
         delay=cells.row_of.get("division_delay", 0),
@@ -125,27 +149,38 @@ def _habits(cells: Population, time_step: float) -> Habits:
 def _bid(columns: Columns, rows: tuple[int, int], habits: Habits, terrain: Terrain, key: int) -> Bids:
     start, stop = rows
     ids, phenotypes, state, step = columns.id, columns.phenotype, columns.state, np.float32(habits.time_step)
-    chances, leaves, waits_for = habits.chances, habits.leaves, habits.waits_for
-    cycle_left, delay = state[habits.cycle_left], state[habits.delay]
-    bidders, dying = np.empty(stop - start + 1, np.int64), np.empty(stop - start + 1, np.int64)
-    bids = deaths = 0
+    chances, factors, routes, waits_for = habits.chances, habits.factors, habits.routes, habits.waits_for
+    cycle_left, delay, masks = state[habits.cycle_left], state[habits.delay], columns.open
+    lists = np.empty((3, stop - start + 1), np.int64)
+    bidders, dying, later = lists[0], lists[1], lists[2]
+    bids = deaths = waiting = 0
+    scaled = factors.max() >= 0
     for row in range(np.uint64(start), np.uint64(stop)):
         phenotype = np.uint8(phenotypes[row])
-        wants = uniform(key, ids[row], CHANCE) < chances[phenotype]
-        if habits.dividing >= 0:
+        chance = chances[phenotype]
+        if scaled and factors[phenotype] >= 0:
+            chance *= state[factors[phenotype], row]
+        wants = uniform(key, ids[row], CHANCE) < chance
+        if habits.timed:
             dividing = phenotype == habits.dividing
-            left = cycle_left[row]
-            cycle_left[row] = left = left - step if dividing & (left > 0) else left
+            left, progress = cycle_left[row], step * state[habits.pace, row] if habits.pace >= 0 else step
+            running = dividing | (masks[row] & habits.cycling != 0)
+            cycle_left[row] = left = left - progress if running & (left > 0) else left
+            wants &= not dividing
             if left <= 0:
                 ready = True
                 for test in waits_for:
                     ready &= test.low <= state[test.row, row] <= test.high
-                wants |= dividing & ready
-                if not ready:
+                wants |= dividing & ready & (progress > 0)
+                if not ready and not (wants and routes[phenotype] == DIES):
                     delay[row] += step
+        route = routes[phenotype] * wants
         bidders[bids], dying[deaths] = row, row
-        bids += wants
-        deaths += leaves[phenotype] != SURVIVES
+        bids += route == BIDS
+        deaths += route == DIES
+        if route == LATER:
+            later[waiting] = row
+            waiting += 1
 
     sites, draws, strengths = np.empty(bids, np.int32), np.empty(bids), np.empty(bids, np.int32)
     for n in range(bids):
@@ -154,7 +189,7 @@ def _bid(columns: Columns, rows: tuple[int, int], habits: Habits, terrain: Terra
     steps = choose_steps(terrain, sites, np.full(bids, NO_HEADING), draws)
     for n in range(bids):
         sites[n] += terrain.offsets[steps[n]] if steps[n] != NOWHERE else 0
-    return Bids(bidders[:bids], sites, strengths, dying[:deaths])
+    return Bids(bidders[:bids], sites, strengths, dying[:deaths], later[:waiting])
 
 
 @kernel

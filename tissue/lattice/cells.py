@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tissue.kernels import Array, kernel
+from tissue.lattice.formulas import factor_name, formulas
 from tissue.lattice.grid import Grid
 from tissue.lattice.settings import LatticeScenario
 
@@ -29,6 +30,8 @@ class Columns(NamedTuple):
 class Population:
     """All living cells of one type. `cells["age"]` is a live view of one variable."""
 
+    saved = ("count", "columns")
+
     def __init__(self, settings: LatticeScenario, name: str, grid: Grid) -> None:
         self.name, self.settings, self.grid = name, settings.types[name], grid
         self.code = list(settings.types).index(name) + 1
@@ -39,6 +42,8 @@ class Population:
         private += [
             f"<{pathway} {part}>" for pathway in self.settings.pathways for part in ("dose", "uptake")
         ]
+        self.choice, self.formulas = settings.choice(name), formulas(settings, name)
+        private += [key for key in self.formulas if key not in self.variables]
         self.row_of = {key: row for row, key in enumerate([*self.variables, *private])}
         self.count = 0
         self.columns = Columns(
@@ -90,6 +95,18 @@ class Population:
         if not self.endothelial:
             self.grid.occupant[self.columns.site[gaps]] = gaps
 
+    def factor_rows(self) -> Array:
+        """For each phenotype, the row of the state that holds its factor, or -1."""
+        return np.array([self.row_of.get(factor_name(name), -1) for name in self.phenotypes])
+
+    def rows_of(self, ids: Array) -> Array:
+        """In ascending order, the rows of those of `ids` that are still here."""
+        return np.flatnonzero(np.isin(self["id"], ids)) if len(ids) else np.empty(0, np.int64)
+
+    def relocate(self) -> None:
+        """Follow the lattice, after its contents have been moved about."""
+        _locate(self.grid.content, self.grid.occupant, self.code, self.columns.site)
+
     def sort(self) -> None:
         """Put rows in the lattice's order, so that neighboring rows read neighboring memory."""
         sites = np.flatnonzero(self.grid.content == self.code)
@@ -118,9 +135,12 @@ def blocks(populations: Iterable[Population]) -> list[Block]:
 class Census(dict[str, Population]):
     """The populations by name. It issues ids, and counts every way in which a cell comes or goes."""
 
+    saved = ("issued", "births", "deaths", "crushed", "tally")
+
     def __init__(self, settings: LatticeScenario, grid: Grid) -> None:
         super().__init__({name: Population(settings, name, grid) for name in settings.types})
         self.issued = self.births = self.deaths = self.crushed = 0
+        self.tally = dict.fromkeys(("killed", "replaced", "changed_type", "recruited", "cleared"), 0)
         self.watchers: list[Callable[[str, Population, Array], None]] = []
 
     def announce(self, fate: str, cells: Population, rows: Array) -> None:
@@ -135,6 +155,13 @@ class Census(dict[str, Population]):
     @property
     def tissue(self) -> list[Population]:
         return [cells for cells in self.values() if not cells.endothelial]
+
+
+@kernel
+def _locate(content: Array, occupant: Array, code: int, sites: Array) -> None:
+    for site in range(content.size):
+        if content[site] == code:
+            sites[occupant[site]] = site
 
 
 @kernel

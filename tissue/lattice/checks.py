@@ -1,31 +1,21 @@
 """The checks on a lattice scenario that span several keys, made before any work."""
 
 import math
-from collections import Counter
 from collections.abc import Collection
 from difflib import get_close_matches
+from functools import partial
 
+from tissue.equations.expression import names_in
 from tissue.errors import ScenarioError, require_known
 from tissue.lattice import columns, schema
+from tissue.lattice.formulas import formulas
 from tissue.lattice.settings import LatticeScenario
+from tissue.lattice.substances import above_zero
+from tissue.lattice.type_checks import check_type, refuse_repeats
 from tissue.scenario.units import Quantity, resolve
+from tissue.treatment.checks import check_treatment, resolve_treatment
 
 MAX_SITES = 250_000_000
-# A cell's own columns, and its agent's attributes.
-RESERVED = (
-    "id",
-    "parent_id",
-    "lineage",
-    "site",
-    "phenotype",
-    "open",
-    "state",
-    "links",
-    "type",
-    "pos",
-    "model",
-    "unique_id",
-)
 
 
 def check_lattice(settings: LatticeScenario) -> None:
@@ -35,7 +25,7 @@ def check_lattice(settings: LatticeScenario) -> None:
     settings.output_ticks("phenotypes_every")
     settings.output_ticks("frames_every")
     for name, field in settings.fields.items():
-        _check_field(field, f"fields.{name}")
+        field.resolve(f"fields.{name}")
         if field.vessel and not settings.vessels:
             raise ScenarioError(
                 f"fields.{name}.vessel", "there are no vessels. Add [vessels], or remove this."
@@ -45,23 +35,53 @@ def check_lattice(settings: LatticeScenario) -> None:
     if vessels := settings.vessels:
         require_known(vessels.tip, settings.types, "cell type", "vessels.tip")
         require_known(vessels.stalk, settings.types.keys() - {vessels.tip}, "cell type", "vessels.stalk")
+    _check_medium(settings)
+    resolve_treatment(settings)
     for name in settings.types:
-        _check_type(settings, name)
-        _check_phenotypes(settings, name)
+        check_type(settings, name)
     for name, rule in settings.rules.items():
         _check_rule(settings, rule, f"rules.{name}")
     for name, region in settings.initial.regions.items():
-        require_known(region.type, settings.tissue_types, "cell type", f"initial.regions.{name}.type")
-        if region.center and region.radius is None:
-            raise ScenarioError(f"initial.regions.{name}.center", "a center needs a radius. Add one.")
-        if not region.touches(settings.lattice.shape, settings.lattice.spacing):
-            problem = "the ball lies outside the lattice. Lengths are taken from the lattice's center."
-            raise ScenarioError(f"initial.regions.{name}.center", problem)
+        region.check(settings, f"initial.regions.{name}")
+    for label, name in settings.initial.cell_types.items():
+        require_known(name, settings.tissue_types, "cell type", f"initial.cell_types.{label}")
+    if settings.initial.cells_file:
+        from tissue.lattice.cell_list import read_list
+
+        read_list(settings)
+    for name in settings.fields:
+        _check_steady(settings, name)
     _check_spellings(settings)
-    _refuse_repeats(columns.series_names(settings), "types", "column of series.csv")
-    _refuse_repeats(
+    refuse_repeats(columns.series_names(settings), "types", "column of series.csv")
+    refuse_repeats(
         [*columns.FIXED, *set(columns.state_names(settings).values())], "types", "column of the dataset"
     )
+    check_treatment(settings)
+
+
+def _check_medium(settings: LatticeScenario) -> None:
+    medium, held = settings.medium, [name for name, it in settings.fields.items() if it.medium is not None]
+    for name in medium.held:
+        require_known(name, held, "field in the medium", "medium.held")
+    if (medium.volume is not None or medium.change_every) and not held:
+        raise ScenarioError("medium", 'no field is in it. Give one a concentration, like medium = "25 mM".')
+    if medium.change_every:
+        settings.ticks_in(medium.change_every, "medium.change_every")
+    if medium.volume is not None:
+        medium.volume = above_zero(medium.volume, "um^3", "medium.volume")
+
+
+def _check_steady(settings: LatticeScenario, name: str) -> None:
+    field = settings.fields[name]
+    fluxes = [settings.flux(key, each, name) for key, it in settings.types.items() for each in it.phenotypes]
+    outlets = field.decay, field.vessel, field.boundary is not None, field.medium is not None
+    bound = [it for it in settings.pathways.values() if it.ligand == name and it.uptake_unit]
+    lost = any(outlets) or bound or any(it.sink or it.uptake for it in fluxes)
+    if field.steady and not lost and any(it.source for it in fluxes):
+        problem = (
+            "it is secreted and never lost, so it has no steady state. Add decay, or set steady = false."
+        )
+        raise ScenarioError(f"fields.{name}.steady", problem)
 
 
 def _check_spellings(settings: LatticeScenario) -> None:
@@ -72,6 +92,7 @@ def _check_spellings(settings: LatticeScenario) -> None:
     }
     for name, kind in settings.types.items():
         read |= {*kind.senses, *(test.variable for test in settings.conditions(name).values())}
+        read |= {key for _, it in formulas(settings, name).values() for key in names_in(it)}
         groups[f"types.{name}.timers"] = kind.timers
     read |= {variable.removeprefix("relative_") for variable in read}
     for key, names in groups.items():
@@ -81,34 +102,13 @@ def _check_spellings(settings: LatticeScenario) -> None:
                 raise ScenarioError(f"{key}.{name}", problem)
 
 
-def _refuse_repeats(names: list[str], key: str, noun: str) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ScenarioError(key, f"'{name}' would name more than one {noun}. Rename one.")
-
-
-def _above_zero(quantity: Quantity, unit: str, key: str) -> Quantity:
-    if (resolved := resolve(quantity, unit, key)) < 1e-30:
-        raise ScenarioError(key, f"'{quantity.text}' must be above zero.")
-    return resolved
-
-
-def _check_field(field: schema.DiffusingField, key: str) -> None:
-    initial = Quantity(0, f"0 {field.unit}") if field.initial is None else field.initial
-    field.initial = resolve(initial, field.unit, f"{key}.initial")
-    if field.boundary is not None:
-        field.boundary = resolve(field.boundary, field.unit, f"{key}.boundary")
-    if field.half_saturation is not None:
-        field.half_saturation = _above_zero(field.half_saturation, field.unit, f"{key}.half_saturation")
-    if vessel := field.vessel:
-        vessel.concentration = resolve(vessel.concentration, field.unit, f"{key}.vessel.concentration")
-
-
 def _check_pathway(settings: LatticeScenario, name: str) -> None:
     pathway, key = settings.pathways[name], f"pathways.{name}"
-    require_known(pathway.ligand, settings.fields, "field", f"{key}.ligand")
     pathway.check(key)
-    pathway.input_per = _above_zero(
+    if pathway.ligand is None:
+        return
+    require_known(pathway.ligand, settings.fields, "field", f"{key}.ligand")
+    pathway.input_per = above_zero(
         pathway.input_per, settings.fields[pathway.ligand].unit, f"{key}.input_per"
     )
     if pathway.uptake == "0":
@@ -118,82 +118,15 @@ def _check_pathway(settings: LatticeScenario, name: str) -> None:
         pathway.uptake_unit = settings.resolve_flux(given, pathway.ligand, f"{key}.uptake_unit", uptake=False)
 
 
-def _check_fluxes(settings: LatticeScenario, fluxes: dict[str, Quantity], key: str) -> None:
-    for field, given in fluxes.items():
-        require_known(field, settings.fields, "field", f"{key}.{field}")
-        fluxes[field] = settings.resolve_flux(given, field, f"{key}.{field}", uptake=key.endswith(".uptake"))
-
-
-def _check_type(settings: LatticeScenario, name: str) -> None:
-    kind, key = settings.types[name], f"types.{name}"
-    _check_fluxes(settings, kind.uptake, f"{key}.uptake")
-    _check_fluxes(settings, kind.secretion, f"{key}.secretion")
-    for pathway in kind.pathways:
-        require_known(pathway, settings.pathways, "pathway", f"{key}.pathways.{pathway}")
-    for field in kind.placement.seeks:
-        require_known(field, settings.fields, "field", f"{key}.placement.seeks")
-    _refuse_repeats([variable for variable, _ in settings.offered(name)], key, "state variable")
-    offered = dict(settings.offered(name))
-    for variable in offered.keys() & RESERVED:
-        raise ScenarioError(
-            key, f"'{variable}' is reserved, and cannot name a field, output or timer. Rename it."
-        )
-    for variable in kind.senses:
-        require_known(variable, offered, "variable", f"{key}.senses")
-    for where, test in settings.conditions(name).items():
-        require_known(test.variable, offered, "variable", where)
-        test.bound = resolve(test.bound, offered[test.variable].unit, where, signed=True)
-
-
-def _check_phenotypes(settings: LatticeScenario, name: str) -> None:
-    phenotypes, key = settings.types[name].phenotypes, f"types.{name}.phenotypes"
-    by_role = dict(
-        zip(settings.vessel_types, [("rest", "extend", "branch"), ("rest", "sprout")], strict=False)
-    )
-    actions = by_role.get(name, ("rest", "move", "divide", "die"))
-    for label, phenotype in phenotypes.items():
-        if phenotype.action not in actions:
-            problem = f"a cell of this type cannot '{phenotype.action}'. Choose from: {', '.join(actions)}."
-            raise ScenarioError(f"{key}.{label}.action", problem)
-        _check_fluxes(settings, phenotype.secretion, f"{key}.{label}.secretion")
-        if isinstance(phenotype, schema.Step) and phenotype.rate * settings.time_step > 1 + 1e-9:
-            problem = (
-                f"'{phenotype.rate.text}' is more than once a time step. Lower it, or shorten time_step."
-            )
-            raise ScenarioError(f"{key}.{label}.rate", problem)
-        if isinstance(phenotype, schema.Divide) and phenotype.cycle < settings.time_step:
-            problem = f"'{phenotype.cycle.text}' is less than a time step. Lengthen it, or shorten time_step."
-            raise ScenarioError(f"{key}.{label}.cycle", problem)
-    if sum(phenotype.action == "divide" for phenotype in phenotypes.values()) > 1:
-        raise ScenarioError(key, "only one phenotype of a type can divide.")
-    if not any(each.action == "rest" and not each.requires for each in phenotypes.values()):
-        raise ScenarioError(
-            key, 'one phenotype must always be open. Add one like idle = { action = "rest" }.'
-        )
-
-
 def _check_rule(settings: LatticeScenario, rule: schema.Rule, key: str) -> None:
     for name in rule.types:
         require_known(name, settings.types, "cell type", f"{key}.types")
         offered = dict(settings.offered(name))
         require_known(rule.variable, offered, f"variable of {name} cells", f"{key}.variable")
     unit = offered[rule.variable].unit
-
-    def converted(option: str, given: Quantity, where: str) -> Quantity:
-        return (
-            _above_zero(given, unit, where) if option == "width" else resolve(given, unit, where, signed=True)
-        )
-
-    for option in ("threshold", "width"):
-        given, where = getattr(rule, option), f"{key}.{option}"
-        if not isinstance(given, dict):
-            setattr(rule, option, converted(option, given, where))
-            continue
-        for name in given:
-            require_known(name, rule.types, "type of this rule", f"{where}.{name}")
-            given[name] = converted(option, given[name], f"{where}.{name}")
-        if missing := [name for name in rule.types if name not in given]:
-            raise ScenarioError(where, f"no value for {missing[0]} cells. Add one.")
+    signed = partial(resolve, signed=True)
+    rule.threshold = schema.resolve_by_type(rule.threshold, rule.types, signed, unit, f"{key}.threshold")
+    rule.width = schema.resolve_by_type(rule.width, rule.types, above_zero, unit, f"{key}.width")
     phenotypes = {label: None for name in rule.types for label in settings.types[name].phenotypes}
     for side in ("above", "below"):
         for label in getattr(rule, side):

@@ -15,7 +15,7 @@ def with_unit(name: str, unit: str) -> str:
 
 
 def series_names(settings: LatticeScenario) -> list[str]:
-    """In the order of `LatticeModel.observe`."""
+    """In the order of `Tissue.observe`."""
     return [
         "time_h",
         *settings.types,
@@ -23,6 +23,17 @@ def series_names(settings: LatticeScenario) -> list[str]:
         *(f"{name}_{phenotype}" for name, kind in settings.types.items() for phenotype in kind.phenotypes),
         *("vessel_length_um", "perfused_length_um", "branch_points", "radius_um", "necrotic_radius_um"),
         *(with_unit(name, field.unit) for name, field in settings.fields.items()),
+        *(
+            with_unit(f"{name}_medium", it.unit)
+            for name, it in settings.fields.items()
+            if it.medium is not None
+        ),
+        *(
+            with_unit(f"{name}_plasma", settings.fields[name].unit)
+            for name, it in settings.drugs.items()
+            if it.infusion
+        ),
+        *([f"{settings.radiotherapy.dose}_Gy"] if settings.radiotherapy else []),
     ]
 
 

@@ -5,17 +5,21 @@ A rule turns a variable x into a term t = tanh((x - threshold) / width). The rew
 threshold if t > 0, and `below` it otherwise.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from tissue.errors import TissueError, require_known
 from tissue.kernels import Array, kernel
 from tissue.lattice.cells import Block, Population
+from tissue.lattice.lottery import draw_phenotypes, odds_of
 from tissue.lattice.schema import for_type
 from tissue.lattice.settings import LatticeScenario
 
 # From terms, with a row for each rule and a column for each cell, to values with a row for each phenotype.
 Policy = Callable[[Array], Array]
+# From a type's cells to the value of some phenotypes, by name: one number, or one for each cell.
+Advisor = Callable[[Population], Mapping[str, Array | float]]
 
 
 class Decisions:
@@ -37,6 +41,8 @@ class Decisions:
         shape = len(cells.phenotypes), len(rules), 2
         self._weights = (settings.reward_scale * np.reshape(weights, shape)).astype(np.float32)
         self.policy: Policy = self.rewards
+        self.odds = None if cells.choice == "values" else odds_of(cells, settings.time_step)
+        self.advisor: Advisor | None = None
 
     def terms(self, rows: slice | Array = slice(None)) -> Array:
         """The rules' terms for some of the cells."""
@@ -49,10 +55,24 @@ class Decisions:
     def rewards(self, terms: Array) -> Array:
         return _rewards(terms, self._weights)
 
-    def decide(self, block: Block) -> None:
-        """Take the open phenotype of highest value. A tie goes to the one listed first."""
+    def decide(self, block: Block, key: int) -> None:
+        """Draw an open phenotype, or take the one of highest value. A tie goes to the one listed first."""
         rows = slice(block.start, block.stop)
-        values = self.policy(self.terms(rows))
+        if self.odds:
+            draw_phenotypes(self.cells.columns, (block.start, block.stop), self.odds, key)
+        else:
+            self._take_best(self.policy(self.terms(rows)), rows)
+
+    def take_advice(self, advisor: Advisor) -> None:
+        cells, values = self.cells, np.zeros((len(self.cells.phenotypes), len(self.cells)), np.float32)
+        for name, value in advisor(cells).items():
+            require_known(name, cells.phenotypes, "phenotype", f"the policy of {cells.name} cells")
+            values[cells.phenotypes.index(name)] = value
+        if np.isnan(values).any():
+            raise TissueError(f"the policy of {cells.name} cells gave a value that is not a number.")
+        self._take_best(values.clip(-1e30, 1e30), slice(None))
+
+    def _take_best(self, values: Array, rows: slice) -> None:
         _choose(values, self.cells["open"][rows], self.cells["phenotype"][rows], self.cells["<q>"][rows])
 
 

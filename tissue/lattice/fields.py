@@ -5,7 +5,7 @@ are the secretion, greatest uptake and first-order uptake of the cell there, and
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -16,10 +16,10 @@ from tissue.fields.solver import FieldSolver, Medium, Terms
 from tissue.kernels import Array, kernel
 from tissue.lattice.cells import Census, Columns
 from tissue.lattice.grid import Grid
+from tissue.lattice.medium import SECONDS_PER_HOUR, Bath
 from tissue.lattice.settings import LatticeScenario
+from tissue.lattice.substances import FACES
 from tissue.workers import Workers
-
-SECONDS_PER_HOUR = 3600.0
 
 
 class Supply(NamedTuple):
@@ -33,7 +33,12 @@ NO_SUPPLY = Supply(np.empty(0, np.int32), np.empty(0))
 
 
 class Fields:
-    """`fields[name]` is a live 3D view of one; `values` holds them all, flat and padded."""
+    """`fields[name]` is a live 3D view of one; `values` holds them all, flat and padded.
+
+    Drugs set `blood`, the concentrations in the vessels, and `extra_sinks`, a further k at every site.
+    """
+
+    saved = ("values", "medium")
 
     def __init__(
         self, settings: LatticeScenario, grid: Grid, census: Census, supply: Callable[[], Supply]
@@ -44,6 +49,11 @@ class Fields:
         self.iterations = dict.fromkeys(self.index, 0)
         self._solvers: SimpleQueue[FieldSolver] = SimpleQueue()  # as many as there are solves at once
         self._users = {}
+        self.blood = {
+            name: it.vessel.concentration or 0.0 for name, it in settings.fields.items() if it.vessel
+        }
+        self.extra_sinks: dict[str, Array] = {}
+        self.medium = Bath(settings, grid)
         for name, field in settings.fields.items():
             self[name][...] = field.initial
             users = []
@@ -68,10 +78,11 @@ class Fields:
         """Take one implicit step, or find the steady state. On the `first` tick no time has passed."""
         names = [name for name, field in self._settings.fields.items() if field.steady or not first]
         supply = self._supply()
+        self.medium.survey()
         names.sort(key=self.iterations.__getitem__, reverse=True)  # the longest first, for an even finish
-        workers.map(lambda name: self._solve(name, supply), names)
+        workers.map(lambda name: self._solve(name, supply, first), names)
 
-    def _solve(self, name: str, supply: Supply) -> None:
+    def _solve(self, name: str, supply: Supply, first: bool) -> None:
         field, spacing = self._settings.fields[name], self._grid.spacing
         values = self.values[self.index[name]]
         memory = 0.0 if field.steady else 1 / (self._settings.time_step * SECONDS_PER_HOUR)
@@ -83,12 +94,14 @@ class Fields:
         exchange = blood = 0.0
         if field.vessel and (vessels := self._settings.vessels):
             exchange = 2 * math.pi * vessels.radius * field.vessel.permeability / spacing**2
-            blood = float(field.vessel.concentration)
+            blood = float(self.blood[name])
         _begin(solver.terms, values, memory, supply, exchange, blood)
         for cells, fluxes, rows in self._users[name]:
             _add_cells(solver.terms, cells.columns, len(cells), fluxes, rows)
-        if field.boundary is not None:
-            self._fix_boundary(solver.terms, 2 * medium.diffusion, field.boundary)
+        if name in self.extra_sinks:
+            solver.terms.sink[:] += self.extra_sinks[name]
+        self._fix_faces(solver.terms, 2 * medium.diffusion, field.faces(self._grid.shape))
+        self.medium.bathe(name, solver.terms, medium)
         try:
             self.iterations[name] = solver.solve(values, medium, field.tolerance)
         except SolverError as error:
@@ -96,16 +109,19 @@ class Fields:
             raise SolverError(
                 f"fields.{name}: {error}. {hint if field.steady else 'Check its rates.'}"
             ) from None
+        if self.medium.runs_out(name) and not first:
+            _begin(solver.terms, values, 0.0, NO_SUPPLY, 0.0, 0.0)
+            for cells, fluxes, rows in self._users[name]:
+                _add_cells(solver.terms, cells.columns, len(cells), fluxes, rows)
+            self.medium.deplete(name, solver.terms, values)
         self._solvers.put(solver)
 
-    def _fix_boundary(self, terms: Terms, conductance: float, value: float) -> None:
-        """The outer faces lie half a site beyond the outer sites. A flat lattice keeps its sides closed."""
-        for array, amount in ((terms.sink, conductance), (terms.source, conductance * value)):
-            for axis, side in enumerate(self._grid.shape):
-                if side > 1 or max(self._grid.shape) == 1:
-                    slabs = np.moveaxis(self._grid.inside(array), axis, 0)
-                    slabs[0] += amount
-                    slabs[-1] += amount
+    def _fix_faces(self, terms: Terms, conductance: float, faces: Mapping[str, float]) -> None:
+        """A face lies half a site beyond the outer sites."""
+        for face, value in faces.items():
+            axis, far = divmod(FACES.index(face), 2)
+            for array, amount in ((terms.sink, conductance), (terms.source, conductance * value)):
+                np.moveaxis(self._grid.inside(array), axis, 0)[-far] += amount
 
 
 @kernel

@@ -1,9 +1,11 @@
 """The lattice: flat integer arrays with a shell of wall sites, so that no kernel tests for an edge."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
+from tissue.errors import TissueError
 from tissue.kernels import Array, kernel
 
 # What a site holds. A tissue cell is marked by its type's code, from 1 up.
@@ -14,6 +16,8 @@ STEPS = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if an
 
 class Grid:
     """A site is an index into the padded arrays; `offsets` lead to its Moore neighbors."""
+
+    saved = ("content", "occupant", "endothelium")
 
     def __init__(self, shape: list[int], spacing: float) -> None:
         self.shape, self.spacing = tuple(shape), float(spacing)
@@ -31,6 +35,18 @@ class Grid:
     def sites(self, indices: Array) -> Array:
         return ((indices + 1) @ self.strides).astype(np.int32)
 
+    def empty_sites(self, positions: Any) -> Array:
+        """The sites at a caller's rows of three indices, which must be empty and distinct."""
+        indices = np.asarray(positions).reshape(-1, 3)
+        if indices.size and (
+            indices.dtype.kind not in "iu" or ((indices < 0) | (indices >= self.shape)).any()
+        ):
+            raise TissueError(f"a position is three whole numbers, from 0 to below {self.shape}.")
+        sites = self.sites(indices.astype(np.int64))
+        if (self.content[sites] != EMPTY).any() or len(np.unique(sites)) < len(sites):
+            raise TissueError("a site holds one cell. Give positions that are empty, each once.")
+        return sites
+
     def indices(self, sites: Array) -> Array:
         x, rest = np.divmod(sites, np.int32(self.strides[0]))
         return np.stack([x, *np.divmod(rest, np.int32(self.strides[1]))], axis=-1) - np.int32(1)
@@ -39,6 +55,13 @@ class Grid:
         """The centers of sites in µm, from the center of the lattice."""
         middle = (np.array(self.shape, np.float32) - 1) / 2
         return (self.indices(sites).astype(np.float32) - middle) * np.float32(self.spacing)
+
+    def rim(self) -> Array:
+        """The outer sites. A flat lattice's flat sides do not count."""
+        outer = np.zeros(self.content.size, bool)
+        for axis, side in enumerate(self.shape):
+            np.moveaxis(self.inside(outer), axis, 0)[[0, -1]] |= side > 1 or max(self.shape) == 1
+        return np.flatnonzero(outer)
 
     def count_neighbors(self, low: int, high: int, counts: Array) -> None:
         """Fill `counts` with each site's number of neighbors whose content is from `low` to `high`."""

@@ -1,28 +1,30 @@
-"""The lattice model: its parts, the order of a tick, and what it reports."""
+"""The lattice model: the order of a tick, and what a caller can add to it."""
 
-import math
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mesa.agent import AgentSet
 
+from tissue.dosing.controllers import Controller
+from tissue.dosing.model import Arm, write_outcomes
 from tissue.draws import stream
-from tissue.lattice.actions import Actions
+from tissue.errors import TissueError, require_known
+from tissue.kernels import Array
+from tissue.lattice import life
+from tissue.lattice.actions import Action
 from tissue.lattice.agents import CellViews
-from tissue.lattice.cells import Census, blocks
-from tissue.lattice.columns import series_names
-from tissue.lattice.decisions import Decisions
-from tissue.lattice.fields import NO_SUPPLY, Fields, Supply
-from tissue.lattice.grid import NECROTIC, Grid
+from tissue.lattice.cells import Population
+from tissue.lattice.decisions import Advisor
+from tissue.lattice.grid import EMPTY, NECROTIC
 from tissue.lattice.recorder import Recorder
-from tissue.lattice.seeding import seed_tissue
-from tissue.lattice.sensing import Sensing
 from tissue.lattice.settings import LatticeScenario
-from tissue.lattice.signaling import Pathway, Signaling, signal
+from tissue.lattice.signaling import Pathway
+from tissue.lattice.tissue import Tissue
 from tissue.model import Model, Process
-from tissue.vessels.graph import VesselGraph
-from tissue.vessels.growth import Angiogenesis
+from tissue.treatment.patient import Patient
 from tissue.workers import Workers
 
 SORT_EVERY = 24
@@ -31,70 +33,132 @@ SORT_EVERY = 24
 class LatticeModel(Model):
     """A step carries out the last decisions, then makes the next.
 
-    So between steps everything belongs to one moment: the fields, what each cell senses in them,
-    and the phenotype that it has chosen.
+    So between steps everything belongs to one moment: the fields, what each cell senses in them, and the
+    phenotype that it has chosen. Each controller treats its own copy of the tissue, one of the `arms`.
+    `grid`, `cells`, `fields`, `vessels`, the agents and the frames are those of the first.
     """
 
     settings: LatticeScenario
+    saved = ("arms", "_recorder")
 
-    def __init__(self, settings: LatticeScenario, workers: Workers) -> None:
+    def __init__(
+        self, settings: LatticeScenario, workers: Workers, controllers: Mapping[str, Controller] | None = None
+    ) -> None:
         super().__init__(settings, workers)
-        self.grid = grid = Grid(settings.lattice.shape, settings.lattice.spacing)
-        self.cells = census = Census(settings, grid)
-        self.vessels = VesselGraph(grid)
-        self.fields = fields = Fields(settings, grid, census, self._supply)
-        self._growth = settings.vessels and Angiogenesis(settings.vessels, self.vessels, grid, census, fields)
-        seed_tissue(settings.initial, grid, census, settings.seed or 0)
-
         used = {name: None for kind in settings.types.values() for name in kind.pathways}
         pathways = {name: Pathway(settings, name) for name in used}
-        self.signaling = [
-            Signaling(pathways[name], cells, fields)
-            for cells in census.values()
-            for name in cells.settings.pathways
-        ]
-        self.decisions = {name: Decisions(settings, cells) for name, cells in census.items()}
-        self._actions = Actions(grid, census, fields, settings.time_step)
-        self._sensing = Sensing(grid, census, fields)
-        self._views = CellViews(self, census)
-        self._recorder: Recorder | None = None
-        self._series_names = series_names(settings)
+        self.arms = {name: Tissue(self, settings, pathways) for name in controllers or ["none"]}
+        for name, controller in (controllers or {}).items():
+            self.arms[name].controller = controller
+        self._first = first = next(iter(self.arms.values()))
+        self.grid, self.cells, self.fields, self.vessels = (
+            first.grid,
+            first.cells,
+            first.fields,
+            first.vessels,
+        )
+        self.signaling, self.decisions = first.signaling, first.decisions
         self.has_picture = settings.output.picture
-        self.processes = [
-            Process("act", lambda: self._actions.act(workers, self.stream("act"))),
-            Process("vessels", self._grow_vessels),
-            Process("sort", self._sort, every=SORT_EVERY),
-            Process("fields", lambda: fields.advance(workers, first=self.tick == 0), at_start=True),
-            Process(
-                "signaling", lambda: signal(self.signaling, workers, first=self.tick == 0), at_start=True
-            ),
-            Process(
-                "sense",
-                lambda: self._sensing.sense(workers, settings.time_step * (self.tick > 0)),
-                at_start=True,
-            ),
-            Process("decide", self._decide, at_start=True),
-        ]
+        if first.listed:
+            self.provenance["listed_cells"] = first.listed
+        self._views = CellViews(self, self.cells)
+        self._recorder: Recorder | None = None
+        self._folder, self._variables = Path(), settings.variable_names
+
+        def each(name: str, work: Callable[[Tissue], None], used: object = True, **timing: Any) -> None:
+            if used:
+                self.add_process(Process(name, partial(self._in_each_arm, work), **timing))
+
+        each("act", Tissue.act)
+        each("medium", Tissue.change_medium, settings.medium.change_every)
+        each("treat", Tissue.treat, settings.doses)
+        each("clear", Tissue.clear, settings.clearing)
+        each("recruit", Tissue.recruit, any(kind.recruitment for kind in settings.types.values()))
+        each("vessels", Tissue.grow_vessels)
+        each("mix", Tissue.mix, settings.lattice.mixing)
+        each("sort", Tissue.sort, every=SORT_EVERY)
+        each("fields", Tissue.spread, at_start=True)
+        each("signaling", Tissue.signal, at_start=True)
+        each("sense", Tissue.sense, at_start=True)
+        each("decide", Tissue.decide, at_start=True)
+        self.add_process(Process("agents", self._views.forget_the_dead))
+        if settings.treated:
+            self.add_process(Process("dose", self._dose, at_start=True))
+
+    def _in_each_arm(self, work: Callable[[Tissue], None]) -> None:
+        for arm in self.arms.values():
+            work(arm)
 
     def stream(self, purpose: str) -> int:
         """The key of this tick's draws for one purpose."""
         return stream(self.settings.seed or 0, self.tick, purpose)
 
-    def _supply(self) -> Supply:
-        return self._growth.supply() if self._growth else NO_SUPPLY
+    @property
+    def patients(self) -> list[Patient]:
+        return [arm.patient for arm in self.arms.values() if arm.patient]
 
-    def _grow_vessels(self) -> None:
-        if self._growth:
-            self._growth.grow(self.stream("vessels"), self.settings.time_step)
+    def _treated_arms(self) -> dict[str, Arm]:
+        return {
+            name: Arm(it.controller, it.patient)
+            for name, it in self.arms.items()
+            if it.controller and it.patient
+        }
 
-    def _sort(self) -> None:
-        for cells in self.cells.tissue:
-            cells.sort()
+    def _dose(self) -> None:
+        for arm, patient in zip(self.arms.values(), self.patients, strict=True):
+            patient.follow(arm.observe(), first=self.tick == 0)
+        self._consult()
 
-    def _decide(self) -> None:
-        self.workers.map(
-            lambda block: self.decisions[block.cells.name].decide(block), blocks(self.cells.values())
-        )
+    def _consult(self) -> None:
+        for arm in self._treated_arms().values():
+            arm.consult()
+        self.running = self.running and any(patient.followed.size for patient in self.patients)
+
+    def adopt(self) -> None:
+        for patient in self.patients:
+            patient.doses[:] = 0.0
+        if self.settings.treated:
+            self._consult()
+
+    def _population(self, name: str) -> Population:
+        require_known(name, self.settings.tissue_types, "cell type", "")
+        return self.cells[name]
+
+    def add_action(self, cell_type: str, phenotype: str, action: Action) -> None:
+        """Call `action(cells, rows)` on each tick, for the cells that act on a resting phenotype."""
+        cells = self._population(cell_type)
+        resting = [name for name, it in cells.settings.phenotypes.items() if it.action == "rest"]
+        require_known(phenotype, resting, 'phenotype with action = "rest" named', f"types.{cell_type}")
+        for arm in self.arms.values():
+            arm.actions.add(arm.cells[cell_type], cells.phenotypes.index(phenotype), action)
+
+    def set_policy(self, cell_type: str, policy: Advisor) -> None:
+        """Have a type take the open phenotype that `policy(cells)` values most.
+
+        One left out is worth zero.
+        """
+        require_known(cell_type, self.cells, "cell type", "")
+        for arm in self.arms.values():
+            arm.decisions[cell_type].advisor = policy
+            if self._started:
+                arm.decisions[cell_type].take_advice(policy)
+
+    def add_cells(self, cell_type: str, positions: Any) -> Array:
+        """Put resting cells on empty sites, given by their three indices, and return their ids."""
+        cells, sites = self._population(cell_type), self.grid.empty_sites(positions)
+        self.cells.tally["recruited"] += len(sites)
+        rows = life.introduce(self.cells, cells, sites, self.stream("added"))
+        return cells["id"][rows].copy()
+
+    def remove_cells(self, cells: Population, rows: Any, *, remains: bool = False) -> None:
+        """Kill tissue cells at once, by rows or a mask. The rows of the others may change."""
+        self._population(cells.name)
+        census = next(arm.cells for arm in self.arms.values() if arm.cells[cells.name] is cells)
+        rows = np.atleast_1d(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else np.unique(rows).astype(np.int64)
+        if rows.size and not 0 <= rows[0] <= rows[-1] < len(cells):
+            raise TissueError(f"the rows of {cells.name} cells run from 0 to {len(cells) - 1}.")
+        life.end(census, cells, rows, "killed", NECROTIC if remains else EMPTY)
 
     @property
     def agents(self) -> AgentSet:
@@ -105,55 +169,31 @@ class LatticeModel(Model):
         return list(self._views.classes.values())
 
     @property
-    def agents_by_type(self) -> dict[type, AgentSet]:
-        return {view: self._views.agents(name) for name, view in self._views.classes.items()}
+    def agents_by_type(self) -> Mapping[type, AgentSet]:
+        return self._views
 
     def observe(self) -> dict[str, float]:
-        census, vessels = self.cells, self.vessels
-        necrotic = int(np.count_nonzero(self.grid.content == NECROTIC))
-        tumor = necrotic + sum(len(cells) for cells in census.values() if cells.settings.tumor)
-        values = [
-            self.time_h,
-            *map(len, census.values()),
-            necrotic,
-            *(
-                int(np.count_nonzero(cells["phenotype"] == index))
-                for cells in census.values()
-                for index in range(len(cells.phenotypes))
-            ),
-            round(vessels.length(), 3),
-            round(vessels.length(perfused=True), 3),
-            vessels.branch_points(),
-            self._radius(tumor),
-            self._radius(necrotic),
-            *(float(f"{mean:.7g}") for mean in self.fields.means()),
-        ]
-        return dict(zip(self._series_names, values, strict=True))
-
-    def _radius(self, sites: int) -> float:
-        """Of a ball with this many sites, or of a disk if the lattice is flat."""
-        flat = min(self.grid.shape) == 1
-        radius = math.sqrt(sites / math.pi) if flat else math.cbrt(3 * sites / (4 * math.pi))
-        return round(radius * self.grid.spacing, 3)
+        """With several controllers, the columns of each follow under its name."""
+        rows = {}
+        for name, arm in self.arms.items():
+            rows[name] = dict(zip(self._variables, arm.observe(), strict=True))
+            if arm.patient and self.settings.doses:
+                rows[name] |= arm.patient.standing_doses | {"total_dose": float(arm.patient.given.sum())}
+        row = super().observe() | next(iter(rows.values()))
+        if len(rows) > 1:
+            row |= {f"{name}.{key}": value for name, each in rows.items() for key, value in each.items()}
+        return row
 
     def metrics(self) -> dict[str, Any]:
-        row, census = self.observe(), self.cells
-        shown = [
-            "time_h",
-            *census,
-            "necrotic",
-            "radius_um",
-            "vessel_length_um",
-            "perfused_length_um",
-            "branch_points",
-        ]
-        fates = {"divisions": census.births, "deaths": census.deaths, "crushed_by_vessels": census.crushed}
-        return {name: row[name] for name in shown} | fates
+        return super().observe() | self._first.metrics()
 
     def open_outputs(self, folder: Path) -> None:
-        self._recorder = Recorder(self, folder)
+        self._folder, self._recorder = folder, Recorder(self, folder)
         self.add_process(Process("write", self._recorder.write, at_start=True))
 
     def close_outputs(self) -> None:
         if self._recorder:
             self._recorder.close()
+        if arms := self._treated_arms():
+            self.provenance["controllers"] = {name: self.arms[name].metrics() for name in arms}
+            write_outcomes(arms, self.provenance["controllers"], self._folder)

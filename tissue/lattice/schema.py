@@ -1,7 +1,7 @@
 """The keys of a lattice scenario. `docs/scenarios.md` says what each means."""
 
-import math
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
@@ -14,18 +14,15 @@ from pydantic import (
     Tag,
 )
 
-from tissue.scenario.base import Name, Section, Share
+from tissue.errors import ScenarioError, require_known
+from tissue.scenario.base import Name, Section
 from tissue.scenario.units import (
     Deferred,
-    Diffusivity,
-    Distance,
+    Hours,
     Length,
-    Offset,
     PerHour,
     Period,
-    PerSecond,
     Quantity,
-    Speed,
     check_unit,
     default,
     defer,
@@ -39,6 +36,13 @@ Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 ByType = Annotated[
     Annotated[dict[Name, Deferred], Tag("by type")] | Annotated[Deferred, Tag("for all")],
     Discriminator(lambda value: "by type" if isinstance(value, dict) else "for all"),
+]
+
+
+# A number, or arithmetic on the scenario's parameters.
+Constant = Annotated[
+    Annotated[str, Tag("arithmetic")] | Annotated[float, Tag("number")],
+    Discriminator(lambda value: "arithmetic" if isinstance(value, str) else "number"),
 ]
 
 
@@ -70,33 +74,20 @@ class Flux(NamedTuple):
 class Lattice(Section):
     shape: Shape
     spacing: Length = default("20 um")
-
-
-class Exchange(Section):
-    concentration: Deferred
-    permeability: Speed
-
-
-class DiffusingField(Section):
-    unit: Unit
-    diffusion: Diffusivity
-    decay: PerSecond = default("0 /s")
-    initial: Deferred | None = None
-    half_saturation: Deferred | None = None
-    boundary: Deferred | None = None
-    vessel: Exchange | None = None
-    steady: bool = False
-    tolerance: Annotated[float, Field(ge=1e-10, le=0.05)] = 1e-3
+    mixing: bool = False
 
 
 class _Phenotype(Section):
     requires: list[Condition] = Field(default_factory=list)
     secretion: dict[Name, Deferred] = Field(default_factory=dict)
     irreversible: bool = False
+    rate: PerHour | None = None
+    weight: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    factor: str | None = None
 
 
-class Rest(_Phenotype):
-    action: Literal["rest"]
+class Plain(_Phenotype):
+    action: Literal["rest", "move"]
 
 
 class Die(_Phenotype):
@@ -106,20 +97,62 @@ class Die(_Phenotype):
 
 class Divide(_Phenotype):
     action: Literal["divide"]
-    cycle: Period
+    cycle: Period | None = None
     jitter: Annotated[float, Field(ge=0, lt=1)] = 0.1
     waits_for: list[Condition] = Field(default_factory=list)
     prior_divisions: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    pushes: Length | None = None
+    replaces: list[Name] = Field(default_factory=list)
+    mutations: dict[Name, Constant] = Field(default_factory=dict)
+
+
+class Kill(_Phenotype):
+    action: Literal["kill"]
+    targets: Annotated[list[Name], Field(min_length=1)]
+    remains: bool = False
+
+
+class Become(_Phenotype):
+    action: Literal["become"]
+    into: Name
 
 
 class Step(_Phenotype):
-    """An action that happens at a rate for as long as its phenotype is chosen."""
+    """What a vessel's cell does at a rate, for as long as its phenotype is chosen."""
 
-    action: Literal["move", "sprout", "extend", "branch"]
+    action: Literal["sprout", "extend", "branch"]
     rate: PerHour
 
 
-Phenotype = Annotated[Rest | Die | Divide | Step, Field(discriminator="action")]
+Phenotype = Annotated[Plain | Die | Divide | Kill | Become | Step, Field(discriminator="action")]
+
+
+class Trait(Section):
+    """A variable that the scenario defines."""
+
+    unit: Unit = ""
+    initial: Weight = 0.0
+    spread: Annotated[float, Field(ge=0, le=1e6)] = 0.0
+    drift: Annotated[float, Field(ge=0, le=1e6)] = 0.0
+    value: str | None = None
+
+
+class Recruitment(Section):
+    rate: PerHour
+    factor: str = "1"
+    through: Literal["vessels", "boundary"] = "vessels"
+
+
+class Outcomes(Section):
+    offspring: Weight = 0.0
+    survival: Weight = 0.0
+    death: Weight = 0.0
+    horizon: Hours = default("48 h")
+
+
+class Clearing(Section):
+    rate: PerHour
+    collapse: bool = False
 
 
 class Placement(Section):
@@ -140,10 +173,23 @@ class CellType(Section):
     secretion: dict[Name, Deferred] = Field(default_factory=dict)
     pathways: dict[Name, Annotated[float, Field(gt=0, le=1e6)]] = Field(default_factory=dict)
     placement: Placement = Field(default_factory=Placement)
+    choice: Literal["values", "rates", "weights"] | None = None
+    variables: Annotated[dict[Name, Trait], Field(max_length=100)] = Field(default_factory=dict)
+    payoffs: dict[Name, Constant] = Field(default_factory=dict)
+    recruitment: Recruitment | None = None
+    rewards: Outcomes | None = None
 
     @property
     def division(self) -> Divide | None:
         return next((each for each in self.phenotypes.values() if isinstance(each, Divide)), None)
+
+    @property
+    def resting(self) -> int:
+        """The index of the first phenotype that does nothing and is always open, or -1."""
+        always = (
+            it.action == "rest" and not it.requires and it.rate is None for it in self.phenotypes.values()
+        )
+        return next((index for index, is_open in enumerate(always) if is_open), -1)
 
 
 class Rule(Section):
@@ -155,22 +201,29 @@ class Rule(Section):
     below: dict[Name, Weight] = Field(default_factory=dict)
 
 
-class Region(Section):
-    type: Name
-    fill: Share = 1.0
-    radius: Distance | None = None
-    center: Annotated[list[Offset], Field(min_length=3, max_length=3)] | None = None
-
-    def touches(self, shape: list[int], spacing: float) -> bool:
-        gaps = (
-            max(0, abs(at) - side * spacing / 2) for at, side in zip(self.center or (), shape, strict=False)
-        )
-        return math.hypot(*gaps) <= (self.radius or 0)
-
-
-class Initial(Section):
-    regions: dict[Name, Region] = Field(default_factory=dict)
-
-
 def for_type(value: dict[str, Quantity] | Quantity, name: str) -> Quantity:
     return value[name] if isinstance(value, dict) else value
+
+
+def sought(phenotype: Phenotype) -> list[str]:
+    """What a phenotype needs one of among the neighbors, if it acts on other cells."""
+    if isinstance(phenotype, Divide) and phenotype.replaces:
+        return [*phenotype.replaces, "free"]
+    return phenotype.targets if isinstance(phenotype, Kill) else []
+
+
+def resolve_by_type(
+    given: dict[str, Quantity] | Quantity,
+    types: list[str],
+    convert: Callable[[Quantity, str, str], Quantity],
+    unit: str,
+    key: str,
+) -> dict[str, Quantity] | Quantity:
+    """Convert one quantity for all of `types`, or a table with one for each."""
+    if not isinstance(given, dict):
+        return convert(given, unit, key)
+    for name in given:
+        require_known(name, types, "listed type", f"{key}.{name}")
+    if missing := [name for name in types if name not in given]:
+        raise ScenarioError(key, f"no value for {missing[0]} cells. Add one.")
+    return {name: convert(each, unit, f"{key}.{name}") for name, each in given.items()}

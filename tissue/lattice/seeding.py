@@ -3,34 +3,77 @@
 import numpy as np
 
 from tissue.draws import stream, uniforms
+from tissue.errors import ScenarioError
 from tissue.kernels import Array
 from tissue.lattice.cells import Census
+from tissue.lattice.formulas import shares
 from tissue.lattice.grid import EMPTY, Grid
-from tissue.lattice.schema import Initial, Region
+from tissue.lattice.initial import Region
+from tissue.lattice.life import NO_PARENT, start_lives
+from tissue.lattice.settings import LatticeScenario
 
-NO_PARENT = -1
+__all__ = ["NO_PARENT", "seed_tissue"]
 
 
-def seed_tissue(initial: Initial, grid: Grid, census: Census, seed: int) -> None:
-    """Fill the regions around the vessels. Each replaces what earlier ones put within it."""
-    codes = np.zeros_like(grid.content)
-    for name, region in initial.regions.items():
+def seed_tissue(settings: LatticeScenario, grid: Grid, census: Census) -> dict[str, int]:
+    """Fill the regions around the vessels, then place the listed cells, and account for every row.
+
+    Each region, and each listed cell, replaces what earlier regions put there.
+    """
+    seed, codes = settings.seed or 0, np.zeros_like(grid.content)
+    for name, region in settings.initial.regions.items():
         sites = np.flatnonzero(_within(region, grid) & (grid.content == EMPTY))
-        filled = uniforms(stream(seed, 0, f"region {name}"), sites, 0) < region.fill
-        codes[sites] = filled * census[region.type].code
-    key = stream(seed, 0, "history")
+        codes[sites] = EMPTY
+        _fill(settings, name, sites, codes, census)
+    listed = None
+    if settings.initial.cells_file:
+        from tissue.lattice.cell_list import place_listed
+
+        listed = place_listed(settings, grid)
+        codes[listed.sites] = listed.codes
     for cells in census.tissue:
         sites = np.flatnonzero(codes == cells.code)
-        cells.add(census.new_ids(len(sites)), NO_PARENT, sites)
-        if division := cells.settings.division:
-            cells["<cycle left>"][:] = division.cycle * (1 - uniforms(key, cells["id"], 0))
-            cells["divisions"][:] = np.floor((division.prior_divisions + 1) * uniforms(key, cells["id"], 1))
+        rows = cells.add(census.new_ids(len(sites)), NO_PARENT, sites)
+        start_lives(cells, rows, stream(seed, 0, "history"))
+        if listed:
+            listed.set_variables(cells)
+    return listed.account if listed else {}
+
+
+def _fill(settings: LatticeScenario, name: str, sites: Array, codes: Array, census: Census) -> None:
+    region, key = settings.initial.regions[name], stream(settings.seed or 0, 0, f"region {name}")
+    draws = uniforms(key, sites, 0)
+    if region.count is None:
+        sites = sites[draws < region.fill]
+    elif region.count <= len(sites):
+        sites = sites[np.argsort(draws)[: region.count]]
+    else:
+        problem = f"the region has room for {len(sites):,} cells. Lower the count, or widen the region."
+        raise ScenarioError(f"initial.regions.{name}.count", problem)
+    codes[sites] = census[region.type].code
+    if others := shares(settings, region.mix):
+        # Exact numbers, so that a rare clone's size does not vary from seed to seed.
+        ends = np.rint(np.cumsum(list(others.values())) * len(sites)).astype(int)
+        groups = np.split(sites[np.argsort(uniforms(key, sites, 1))], ends)
+        for other, group in zip(others, groups, strict=False):
+            codes[group] = census[other].code
 
 
 def _within(region: Region, grid: Grid) -> Array:
     """A ball is centered on the site at its center, so that its size does not depend on the lattice's."""
-    if region.radius is None:
-        return np.ones(grid.content.size, bool)
-    middle = np.floor(np.array(grid.shape) / 2 + np.array(region.center or 0.0) / grid.spacing) + 1
-    x, y, z = np.ix_(*(np.arange(side) - at for side, at in zip(grid.padded, middle, strict=True)))
-    return (x**2 + y**2 + z**2 <= (region.radius / grid.spacing) ** 2 + 1e-9).ravel()
+    inside = np.ones(grid.padded, bool)
+    center = np.array(grid.shape) / 2 + np.array(region.center or 0.0) / grid.spacing + 1
+    if region.size:
+        offsets = np.ix_(*(np.arange(side) + 0.5 - at for side, at in zip(grid.padded, center, strict=True)))
+        for offset, length in zip(offsets, region.size, strict=True):
+            half = length / grid.spacing / 2
+            inside &= (offset > -half + 1e-9) & (offset <= half + 1e-9)
+    if region.radius is not None:
+        offsets = np.ix_(
+            *(np.arange(side) - at for side, at in zip(grid.padded, np.floor(center), strict=True))
+        )
+        squares = sum(offset**2 for offset, axis in zip(offsets, "xyz", strict=True) if axis != region.axis)
+        inside &= squares <= (region.radius / grid.spacing) ** 2 + 1e-9
+        if region.inner_radius:
+            inside &= squares > (region.inner_radius / grid.spacing) ** 2 + 1e-9
+    return inside.ravel()

@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tissue.dosing.cohort import read
 from tissue.kernels import Array, kernel
 from tissue.lattice.cells import Block, Census, Columns, Population, blocks
 from tissue.lattice.conditions import encode
 from tissue.lattice.fields import Fields
 from tissue.lattice.grid import EMPTY, NECROTIC, NEIGHBORS, VESSEL, WALL, Grid
-from tissue.lattice.schema import Step
+from tissue.lattice.schema import Divide, sought
+from tissue.lattice.settings import LatticeScenario
+from tissue.lattice.shoving import Pusher
 from tissue.workers import Workers
 
 FREE, WALLS = 0, 1  # the neighbor counts that are always there
-TINY = np.float32(1e-30)
+TINY, LARGEST = np.float32(1e-30), 1e30
 
 
 class Senses(NamedTuple):
@@ -22,7 +25,6 @@ class Senses(NamedTuple):
     fields: Array
     counts: Array
     crowding: int
-    age: int
     timers: Array  # conditions whose target is the timer's row
     requirements: Array  # conditions whose target is a phenotype's bit
     possible: int  # these three hold a bit for each phenotype
@@ -30,9 +32,21 @@ class Senses(NamedTuple):
     irreversible: int
 
 
+def _needs_room(phenotype: object) -> bool:
+    return isinstance(phenotype, Divide) and not (phenotype.pushes or phenotype.replaces)
+
+
 class Sensing:
-    def __init__(self, grid: Grid, census: Census, fields: Fields) -> None:
-        self._grid, self._census, self._fields = grid, census, fields
+    def __init__(
+        self,
+        settings: LatticeScenario,
+        grid: Grid,
+        census: Census,
+        fields: Fields,
+        pushers: dict[str, Pusher],
+    ) -> None:
+        self._settings, self._grid, self._census, self._fields = settings, grid, census, fields
+        self._pushers = pushers
         self._contents = {"free": (EMPTY, EMPTY), "<wall>": (WALL, WALL)}
         self._senses = {name: self._wire(cells) for name, cells in census.items()}
         self._counts = np.zeros((len(self._contents), grid.content.size), np.uint8)
@@ -61,32 +75,57 @@ class Sensing:
             fields=np.array(fields, np.int64).reshape(-1, 2),
             counts=np.array(counts, np.int64).reshape(-1, 2),
             crowding=cells.row_of.get("crowding", -1),
-            age=cells.row_of["age"],
             timers=encode(cells, [(test, cells.row_of[key]) for key, test in cells.settings.timers.items()]),
             requirements=encode(cells, [(test, bit) for bit, each in bits.items() for test in each.requires]),
-            possible=sum(bit for bit, each in bits.items() if not isinstance(each, Step) or each.rate > 0),
-            needing_room=sum(bit for bit, each in bits.items() if each.action in ("move", "divide")),
+            possible=sum(bit for bit, each in bits.items() if each.rate != 0),
+            needing_room=sum(bit for bit, each in bits.items() if each.action == "move" or _needs_room(each)),
             irreversible=sum(bit for bit, each in bits.items() if each.irreversible),
         )
 
-    def sense(self, workers: Workers, elapsed: float) -> None:
+    def sense(self, workers: Workers, time_h: float, elapsed: float) -> None:
         for index, (low, high) in enumerate(self._contents.values()):
             if index != WALLS:
                 self._grid.count_neighbors(low, high, self._counts[index])
         tasks = blocks(self._census.values())
-        workers.map(self._read, tasks)
+        workers.map(lambda block: self._read(block, elapsed), tasks)
         for source, populations in self._relatives.items():
             count = sum(map(len, populations))
             mean = sum(cells[source].sum(dtype=np.float64) for cells in populations) / max(count, 1)
             for cells in populations:
                 ratio = np.maximum(cells[source], TINY) / np.float32(max(mean, TINY))
                 np.log(ratio, out=cells[f"relative_{source}"])
+        constants = self._settings.constants(time_h) | {"dt": elapsed}
+        if derived := [block for block in tasks if block.cells.formulas]:
+            workers.map(lambda block: self._derive(block, constants), derived)
         for cells, start, stop in tasks:
             _judge(cells.columns, (start, stop), self._senses[cells.name], self._counts[FREE], elapsed)
+        for cells in self._census.tissue:
+            self._close_out_of_reach(cells)
 
-    def _read(self, block: Block) -> None:
+    def _read(self, block: Block, elapsed: float) -> None:
         cells, start, stop = block
         _read(cells.columns, (start, stop), self._senses[cells.name], self._fields.values, self._counts)
+        cells["age"][start:stop] += np.float32(elapsed)
+
+    def _derive(self, block: Block, constants: dict[str, float]) -> None:
+        cells, start, stop = block
+        columns = {key: cells.columns.state[row, start:stop] for key, row in cells.row_of.items()}
+        for name, (key, expression) in cells.formulas.items():
+            columns[name][:] = read(expression, constants | columns, stop - start, key).clip(
+                -LARGEST, LARGEST
+            )
+
+    def _close_out_of_reach(self, cells: Population) -> None:
+        """Close a kill with no target, and a division with nobody to replace or no room to push into."""
+        for index, phenotype in enumerate(cells.settings.phenotypes.values()):
+            if isinstance(phenotype, Divide) and phenotype.pushes:
+                possible = self._pushers[cells.name].has_room(cells["site"])
+            elif wanted := sought(phenotype):
+                possible = np.sum([cells[f"{name}_neighbors"] for name in wanted], axis=0) > 0
+            else:
+                continue
+            masks = cells["open"]
+            masks[~possible & (masks != 1 << index)] &= ~np.int16(1 << index)  # unless it is irreversible
 
 
 @kernel
@@ -111,9 +150,7 @@ def _read(columns: Columns, rows: tuple[int, int], senses: Senses, fields: Array
 def _judge(columns: Columns, rows: tuple[int, int], senses: Senses, free: Array, elapsed: float) -> None:
     start, stop = rows
     sites, masks = columns.site[start:stop].view(np.uint32), columns.open[start:stop]
-    ages, hours = columns.state[senses.age, start:stop], np.float32(elapsed)
-    for i in range(sites.size):
-        ages[i] += hours
+    hours = np.float32(elapsed)
     for test in senses.timers:
         values, timer = columns.state[test.row, start:stop], columns.state[test.target, start:stop]
         low, high = test.low, test.high

@@ -11,6 +11,7 @@ import numpy as np
 from tissue.errors import ScenarioError
 from tissue.files import replacing
 from tissue.lattice.settings import LatticeScenario
+from tissue_learning.memory import Record
 from tissue_learning.svr import KERNELS, Ensemble, Hyperparameters, Regression
 
 FORMAT = 1
@@ -19,10 +20,11 @@ _ARRAYS = {"vectors": np.float64, "actions": np.int64, "coefficients": np.float6
 
 
 class LearnedPolicy(NamedTuple):
-    """By cell type: the values of its phenotypes, and an account of their training."""
+    """By cell type: the values of its phenotypes, an account of their training, and its transitions."""
 
     ensembles: dict[str, Ensemble]
     accounts: dict[str, dict[str, Any]]
+    records: dict[str, Record]
 
 
 def _signature(settings: LatticeScenario, name: str) -> dict[str, list[str]]:
@@ -39,6 +41,8 @@ def write_policy(path: Path, policy: LearnedPolicy, settings: LatticeScenario) -
             scalars = {"kernel": member.kernel, "weight": weight, "intercept": member.intercept}
             members.append(scalars | member.hyperparameters._asdict())
             arrays |= {f"{name}.{member.kernel}.{key}": getattr(member, key) for key in _ARRAYS}
+        if record := policy.records.get(name):
+            arrays |= {f"{name}.transitions.{key}": column for key, column in record._asdict().items()}
         types[name] = _signature(settings, name) | {
             "members": members,
             "handicaps": ensemble.handicaps,
@@ -67,8 +71,8 @@ def read_policy(path: Path, settings: LatticeScenario) -> LearnedPolicy:
                 raise refuse(
                     f"has format {header['format']}, and this release reads {FORMAT}. Upgrade Tissue."
                 )
-            policy = LearnedPolicy({}, {})
-            for name in settings.types:
+            policy = LearnedPolicy({}, {}, {})
+            for name in filter(settings.rules_of, settings.types):
                 if (saved := header["types"].get(name)) is None:
                     raise refuse(f"has no {name} cells. Remove policy.file to train them.")
                 for part, wanted in _signature(settings, name).items():
@@ -78,6 +82,8 @@ def read_policy(path: Path, settings: LatticeScenario) -> LearnedPolicy:
                     _ensemble(archive, name, saved),
                     saved["training"],
                 )
+                if f"{name}.transitions.states" in archive:
+                    policy.records[name] = _record(archive, name, saved)
             return policy
     except (
         ValueError,
@@ -90,6 +96,23 @@ def read_policy(path: Path, settings: LatticeScenario) -> LearnedPolicy:
         zlib.error,
     ):
         raise refuse("is damaged, or is no policy. Name the policy.npz of a run folder.") from None
+
+
+def _record(archive: Any, name: str, saved: dict[str, Any]) -> Record:
+    record = Record(*(archive[f"{name}.transitions.{key}"] for key in Record._fields))
+    count, terms, phenotypes = len(record.actions), len(saved["rules"]), len(saved["phenotypes"])
+    shapes = [
+        (count, terms),
+        (count, phenotypes),
+        (count,),
+        (count,),
+        (count, terms),
+        (count, phenotypes),
+        *[(count,)] * 3,
+    ]
+    if [column.shape for column in record] != shapes or not np.isin(record.actions, range(phenotypes)).all():
+        raise ValueError(name)
+    return record
 
 
 def _ensemble(archive: Any, name: str, saved: dict[str, Any]) -> Ensemble:

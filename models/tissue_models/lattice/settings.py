@@ -11,7 +11,8 @@ from tissue.lattice.settings import LatticeScenario
 from tissue.scenario.base import Progress, Section, Seed, Share
 
 if TYPE_CHECKING:
-    from tissue.model import Model
+    from tissue.dosing.controllers import Controller
+    from tissue.lattice.model import LatticeModel
     from tissue.workers import Workers
 
 Kernel = Literal["rbf", "poly", "sigmoid"]
@@ -20,12 +21,14 @@ Kernel = Literal["rbf", "poly", "sigmoid"]
 class Training(Section):
     seed: Seed = 0
     steps: Annotated[int, Field(ge=1, le=1_000_000)] = 504
+    episodes: Annotated[int, Field(ge=1, le=10_000)] = 1
     max_shape: Shape = Field(default_factory=lambda: [40, 40, 40])
     refit_every: Annotated[int, Field(ge=1)] = 48
     discount: Annotated[float, Field(ge=0, le=0.99)] = 0.2
     learning_rate: Annotated[float, Field(ge=0.01, le=1)] = 1.0
     exploration: Literal["uniform", "softmax"] = "uniform"
     explorers: Share = 0.02
+    outcome_explorers: Share = 0.3
     temperature: Annotated[float, Field(ge=1e-6)] = 1.0
     memory: Literal["balanced", "newest"] = "balanced"
     samples: Annotated[int, Field(ge=10, le=20_000)] = 600
@@ -38,7 +41,7 @@ class Training(Section):
 
 
 class Policy(Section):
-    kind: Literal["learned", "rules"] = "learned"
+    kind: Literal["learned", "rules", "random"] = "learned"
     file: str | None = None
     training: Training = Field(default_factory=Training)
 
@@ -46,25 +49,35 @@ class Policy(Section):
 class LearnedTissue(LatticeScenario):
     policy: Policy = Field(default_factory=Policy)
 
+    @property
+    def learners(self) -> list[str]:
+        """The types that have something to learn from."""
+        return [name for name in self.types if self.rules_of(name)]
+
     def resolve(self) -> None:
         super().resolve()
         if self.policy.file is not None:
             from tissue_models.lattice.policy_file import read_policy
 
-            if self.policy.kind == "rules":
-                raise ScenarioError(
-                    "policy.file", 'policy.kind is "rules", which uses no file. Remove one of them.'
-                )
+            if self.policy.kind != "learned":
+                problem = f'policy.kind is "{self.policy.kind}", which uses no file. Remove one of them.'
+                raise ScenarioError("policy.file", problem)
             read_policy(Path(self.policy.file), self)
 
     def inputs(self) -> dict[str, Path]:
-        return {"policy.file": Path(self.policy.file)} if self.policy.file else {}
+        return super().inputs() | ({"policy.file": Path(self.policy.file)} if self.policy.file else {})
 
     def describe(self) -> dict[str, str]:
         from tissue_models.lattice.reuse import cached_policy
 
-        if self.policy.kind == "rules":
-            policy = "the best immediate reward"
+        if not self.learners:
+            return super().describe()
+        if self.policy.kind != "learned":
+            policy = (
+                "the best immediate reward"
+                if self.policy.kind == "rules"
+                else "any open phenotype, by chance"
+            )
         elif self.policy.file:
             policy = f"learned, from {self.policy.file}"
         else:
@@ -73,7 +86,9 @@ class LearnedTissue(LatticeScenario):
             )
         return super().describe() | {"Policy": policy}
 
-    def build(self, workers: "Workers", progress: Progress) -> "Model":
+    def model_with(
+        self, controllers: dict[str, "Controller"], workers: "Workers", progress: Progress
+    ) -> "LatticeModel":
         from tissue_models.lattice.model import LearnedModel
 
-        return LearnedModel(self, workers, progress)
+        return LearnedModel(self, workers, progress, controllers)

@@ -17,6 +17,8 @@ class Policy(Controller):
     A learned one also has `q`, a row an action, and `convergence`, rows of a sweep and its sum of |ΔQ|.
     """
 
+    saved = ("_counts", "_doses", "_states", "_previous")
+
     def __init__(
         self, settings: ResistanceGame, table: Array, q: Array | None = None, convergence: Array | None = None
     ):

@@ -154,6 +154,9 @@ class ResistanceGame(DosingScenario):
 
         return Game(self.game)
 
+    def as_observed(self, rows: "Array") -> "Array":
+        return self.chain.counts[self.chain.number(rows)].astype(float)
+
     def check_model(self) -> None:
         game = self.game
         if len(self.doses) != 2 or any(dose.max > 1 for dose in self.doses.values()):

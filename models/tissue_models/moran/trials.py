@@ -18,6 +18,7 @@ class Tumors(Cohort):
     """A trial costs -1 if it succeeds and 1 if it fails, which is what a Gymnasium agent is paid on."""
 
     settings: ResistanceGame
+    saved = ("succeeded", "failed", "steps", "traces")
 
     def __init__(self, settings: ResistanceGame, seed: int, patients: Array) -> None:
         self._game = game = settings.chain

@@ -41,6 +41,8 @@ def _rough_cost(task: Task) -> Expression:
 class LookAhead(Controller):
     """A critic goes on learning from each patient's visits: the model's drift, and its own output weights."""
 
+    saved = ("drift", "_predicted", "_expected", "weights", "_features")
+
     def __init__(self, options: Planner, settings: OdeScenario, progress: Progress) -> None:
         self._settings, self._task = settings, (task := Task(options, settings))
         self._guard = settings.condition(options.guard) if options.guard else None
@@ -69,9 +71,8 @@ class LookAhead(Controller):
         # By patient: what was learned, and the last visit's prediction, trained value and features.
         self.drift, self._predicted = np.zeros((2, settings.patient_count, len(points)))
         self._expected = np.zeros(settings.patient_count)
-        if self._rate:
-            self.weights = np.tile(self.critic.weights, (settings.patient_count, 1))
-            self._features = np.zeros_like(self.weights)
+        self.weights = np.tile(self.critic.weights, (settings.patient_count if self._rate else 0, 1))
+        self._features = np.zeros_like(self.weights)
 
     def _read_added(self, states: Array) -> Array:
         values = self._settings.bind(self._settings.variables, states, 0.0)
@@ -112,7 +113,7 @@ class LookAhead(Controller):
             return None
         who, states = visit.patients, whole_states(self._settings, visit.seen)
         task = self._task
-        if visit.tick:
+        if not visit.first:
             self.drift[who] += self._drift_rate * (
                 task.box.unit(states[:, task.columns]) - self._predicted[who]
             )
@@ -135,7 +136,7 @@ class LookAhead(Controller):
     def _adapt(self, visit: Visit, features: Array) -> None:
         """A TD step on δ less what it was in training: chasing the fit's own error would bend V."""
         who = visit.patients
-        if visit.tick:
+        if not visit.first:
             weights, before = self.weights[who], self._features[who]
             surprise = self._task.discount * ((features * weights).sum(axis=1) - self._expected[who])
             errors = surprise - (before * (weights - self.critic.weights)).sum(axis=1)

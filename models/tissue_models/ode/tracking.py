@@ -15,6 +15,8 @@ from tissue_models.ode.settings import Tracking
 
 
 class Tracker(Controller):
+    saved = ("_bias", "_predicted")
+
     def __init__(self, options: Tracking, settings: OdeScenario) -> None:
         self._options, self._settings = options, settings
         self._signal, self._full = settings.expression(options.signal), settings.dose_row(None)
@@ -30,7 +32,7 @@ class Tracker(Controller):
         options, settings, who = self._options, self._settings, visit.patients
         states, time = whole_states(settings, visit.seen), visit.tick * settings.step_length
         signal, span = self._read(states, time), settings.visit_ticks * settings.step_length
-        if visit.tick:
+        if not visit.first:
             self._bias[who] += options.adaptation * (signal - self._predicted[who])
         without, with_all = (
             self._read(settings.dynamics.step(states, doses, time, span)[0], time + span) + self._bias[who]

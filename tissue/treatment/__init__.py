@@ -1,0 +1,1 @@
+"""Treating a lattice: drugs, radiotherapy, and the controllers of well-mixed models."""
