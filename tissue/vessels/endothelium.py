@@ -34,8 +34,6 @@ class Endothelium:
             for cells in (self._tips, self._stalks)
         }
         self._by_code = {cells.code: cells for cells in census.tissue}
-        remodeling = settings.flow and settings.flow.remodeling
-        self._sprout_radius = remodeling.sprout_radius if remodeling else settings.radius
         nodes = np.arange(len(graph.nodes))
         rows = self._stalks.add(census.new_ids(len(nodes)), NO_PARENT, graph.nodes["site"])
         self._stalks["links"][NODE, rows] = nodes
@@ -123,7 +121,8 @@ class Endothelium:
         tips, stalks, graph = self._tips, self._stalks, self._graph
         extending, branching, sprouting = (actions == action for action in ("extend", "branch", "sprout"))
         sites = graph.nodes["site"][origins] + self._grid.offsets[steps]
-        nodes = graph.add_nodes(sites, graph.nodes["artery"][origins], steps, radius=self._sprout_radius)
+        artery, radius = graph.nodes["artery"][origins], self._settings.sprout_radius
+        nodes = graph.add_nodes(sites, artery, steps, radius=radius)
         lengths = graph.join(origins, nodes)
         graph.nodes["from_bud_um"][nodes] = graph.nodes["from_bud_um"][origins] * extending + lengths
         graph.nodes["pressure"][nodes] = graph.nodes["pressure"][origins]

@@ -12,7 +12,7 @@ import numpy as np
 from tissue.errors import SolverError
 from tissue.kernels import Array, kernel
 from tissue.vessels.graph import VesselGraph
-from tissue.vessels.schema import Flow
+from tissue.vessels.schema import Flow, Vessels
 
 PASCALS_PER_MMHG = 133.322387415
 UM3_PER_S = 1e6 / 60  # in 1 nL/min
@@ -45,19 +45,20 @@ def circulate(graph: VesselGraph, settings: Flow, spacing: float) -> None:
     pressure = np.where(parent, nodes["artery"], nodes["pressure"] / settings.pressure_drop)
     solved = pressure[ends]
     if not _balance(*pairs.reshape(2, -1), 1 / chains.resistance, parent[ends], solved):
-        raise SolverError("vessels.flow: the pressures did not converge. Raise remodeling.sprout_radius.")
+        raise SolverError("vessels.flow: the pressures did not converge. Raise the narrowest radius.")
     pressure[ends] = solved
     _spread(chains, pressure * settings.pressure_drop, nodes, edges)
 
 
-def remodel(graph: VesselGraph, settings: Flow, widest: float, time_step: float) -> None:
-    if remodeling := settings.remodeling:
-        nodes = graph.nodes
-        fitting = np.cbrt(
-            4e-3 * settings.viscosity * UM3_PER_S / (math.pi * remodeling.shear) * nodes["flow"]
-        )
-        gap = fitting.clip(remodeling.sprout_radius, widest) - nodes["radius"]
-        nodes["radius"] -= math.expm1(-time_step / remodeling.time) * gap * ~nodes["parent"]
+def remodel(graph: VesselGraph, settings: Vessels, time_step: float) -> bool:
+    """Let the radii follow the flow, and tell whether that changes it."""
+    if not (flow := settings.flow) or not (remodeling := flow.remodeling):
+        return False
+    nodes = graph.nodes
+    fitting = np.cbrt(4e-3 * flow.viscosity * UM3_PER_S / (math.pi * remodeling.shear) * nodes["flow"])
+    gap = fitting.clip(settings.sprout_radius, settings.radius) - nodes["radius"]
+    nodes["radius"] -= math.expm1(-time_step / remodeling.time) * gap * ~nodes["parent"]
+    return bool(fitting.any())
 
 
 @kernel
@@ -89,7 +90,7 @@ def _chain(a: Array, b: Array, resistance: Array, counted: Array, junction: Arra
 def _balance(a: Array, b: Array, conductance: Array, fixed: Array, pressure: Array) -> bool:
     """Conjugate gradients, scaled by the diagonal, from the pressures given.
 
-    No junction is far from a parent vessel, so the iterations do not grow with the lattice.
+    While no junction is far from a parent vessel, the iterations do not grow with the lattice.
     """
     size = pressure.size
     ease, gain, direction, loss = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)

@@ -3,14 +3,12 @@
 import numpy as np
 
 from tissue.kernels import Array
-from tissue.lattice.grid import STEPS, Grid
+from tissue.lattice.grid import Grid
+from tissue.lattice.placement import DIRECTIONS
 from tissue.vessels.graph import VesselGraph
 
 # For each heading, the steps within 60° of it.
-AHEAD = [
-    np.flatnonzero(2 * STEPS @ step >= np.linalg.norm(STEPS, axis=1) * np.linalg.norm(step) - 1e-9)
-    for step in STEPS
-]
+AHEAD = [np.flatnonzero(cosines > 0.49).tolist() for cosines in DIRECTIONS @ DIRECTIONS.T]
 
 
 def find_fusions(graph: VesselGraph, grid: Grid, arrivals: Array, loops_after: float | None) -> Array:

@@ -36,13 +36,11 @@ class Angiogenesis:
         if not cells:
             return
         rerouted = self._regress(cells, time_step)
-        remodeling = bool(settings.flow and settings.flow.remodeling and graph.nodes["flow"].any())
-        if settings.flow:
-            remodel(graph, settings.flow, settings.radius, time_step)
+        remodeled = remodel(graph, settings, time_step)
         rerouted |= cells.sprout(key, time_step)
         if rerouted:
             graph.perfuse()
-        if settings.flow and (rerouted or remodeling):
+        if settings.flow and (rerouted or remodeled):
             circulate(graph, settings.flow, self._grid.spacing)
 
     def _regress(self, cells: Endothelium, time_step: float) -> bool:
@@ -56,15 +54,14 @@ class Angiogenesis:
         return True
 
     def supply(self) -> Supply:
-        """With flow, a new node's share is its part of the full wall area, times Q / (Q + `half_supply`)."""
+        """A node's share is its part of the full wall area. With flow Q, that times Q / (Q + half_supply)."""
         settings, nodes = self._settings, self._graph.nodes
-        open_ = np.flatnonzero(nodes["perfused"] | (settings.supply == "all"))
-        shares = np.ones(len(open_))
-        if settings.flow:
-            flow = nodes["flow"][open_]
-            fed = nodes["radius"][open_] / settings.radius * flow / (flow + settings.flow.half_supply)
-            shares = np.where(nodes["parent"][open_], shares, fed)
-        return Supply(nodes["site"][open_], shares)
+        supplying = np.flatnonzero(nodes["perfused"] | (settings.supply == "all"))
+        shares = nodes["radius"][supplying] / settings.radius
+        if settings.flow and settings.supply != "all":
+            flow = nodes["flow"][supplying]
+            shares *= np.where(nodes["parent"][supplying], 1.0, flow / (flow + settings.flow.half_supply))
+        return Supply(nodes["site"][supplying], shares)
 
     def metrics(self) -> dict[str, float]:
         """Of all vessels in the lattice, parents included. A mean of nothing is left out."""

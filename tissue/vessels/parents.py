@@ -13,8 +13,8 @@ from tissue.vessels.schema import Segment, Vessels
 Span = tuple[list[int], list[int]]  # a tile along one axis: its two edges, and its middle
 
 
-def lay_parents(settings: Vessels, graph: VesselGraph, grid: Grid) -> Array:
-    """Add the parent vessels, and return their nodes. Those of one kind that meet on a site share a node."""
+def lay_parents(settings: Vessels, graph: VesselGraph, grid: Grid) -> None:
+    """Add the parent vessels. Those of one kind that meet on a site share a node."""
     if settings.parents:
         paths = [_trace(segment, grid) for segment in settings.parents.values()]
         kinds = [segment.kind == "artery" for segment in settings.parents.values()]
@@ -32,7 +32,6 @@ def lay_parents(settings: Vessels, graph: VesselGraph, grid: Grid) -> Array:
     graph.join(*np.unique(np.sort(steps), axis=0).T)
     grid.content[sites] = VESSEL
     np.add.at(grid.endothelium, sites[kept], 1)
-    return nodes
 
 
 def _trace(segment: Segment, grid: Grid) -> Array:

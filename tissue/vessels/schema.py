@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tissue.lattice.settings import LatticeScenario
 
 Point = Annotated[list[Offset], Field(min_length=3, max_length=3)]
-MAX_WIDENING = 10  # conductances then differ by 10⁴, which the flow's solver takes in its stride
+MAX_WIDENING = 50  # conductance goes with its fourth power, and pressures must still converge
 
 
 class Segment(Section):
@@ -35,14 +35,14 @@ class Segment(Section):
 
 class Remodeling(Section):
     sprout_radius: Length = default("4 um")
-    shear: Deferred = default("1.5 Pa")
+    shear: Deferred = default("1 Pa")
     time: Period = default("24 h")
 
 
 class Flow(Section):
-    pressure_drop: Deferred = default("15 mmHg")
+    pressure_drop: Deferred = default("4 mmHg")
     viscosity: Deferred = default("3 mPa*s")
-    half_supply: Deferred = default("1 nL/min")
+    half_supply: Deferred = default("6 nL/min")
     remodeling: Remodeling | None = None
 
 
@@ -78,6 +78,11 @@ class Vessels(Section):
     flow: Flow | None = None
     regression: Regression | None = None
 
+    @property
+    def sprout_radius(self) -> float:
+        remodeling = self.flow and self.flow.remodeling
+        return min(remodeling.sprout_radius, self.radius) if remodeling else self.radius
+
     def check(self, settings: "LatticeScenario") -> None:
         """Refuse what cannot run, and convert the quantities that were deferred."""
         if self.tip and self.stalk:
@@ -86,8 +91,9 @@ class Vessels(Section):
         elif self.tip or self.stalk:
             problem = "missing. Vessels that grow need both tip and stalk; fixed ones need neither."
             raise ScenarioError("vessels.stalk" if self.tip else "vessels.tip", problem)
-        # Runs with growing vessels were stored before there was a choice.
-        self.layout = self.layout or ("stretched" if self.tip else "centered")
+        # A stored scenario that has no layout has these two keys, and ran with stretched tiles.
+        stored = {"tip", "parent_spacing"} <= self.model_fields_set
+        self.layout = self.layout or ("stretched" if stored else "centered")
         for name, segment in self.parents.items():
             if not segment.within(settings.lattice.shape, settings.lattice.spacing):
                 problem = "the segment lies outside the lattice. Lengths are taken from the lattice's center."
@@ -98,19 +104,13 @@ class Vessels(Section):
             self._check_regression(self.regression, settings)
 
     def _check_flow(self, flow: Flow) -> None:
-        if self.supply == "all":
-            problem = '"all" lets vessels with no flow supply. Remove it, or set vessels.flow = false.'
-            raise ScenarioError("vessels.supply", problem)
         flow.pressure_drop = _positive(flow.pressure_drop, "mmHg", "vessels.flow.pressure_drop")
         flow.viscosity = _positive(flow.viscosity, "mPa*s", "vessels.flow.viscosity")
         flow.half_supply = _positive(flow.half_supply, "nL/min", "vessels.flow.half_supply")
         if remodeling := flow.remodeling:
             remodeling.shear = _positive(remodeling.shear, "Pa", "vessels.flow.remodeling.shear")
-            if not self.radius / MAX_WIDENING <= remodeling.sprout_radius <= self.radius:
-                problem = (
-                    f"'{remodeling.sprout_radius.text}' must lie between vessels.radius,"
-                    f" '{self.radius.text}', and 1/{MAX_WIDENING} of it."
-                )
+            if remodeling.sprout_radius * MAX_WIDENING < self.radius:
+                problem = f"'{remodeling.sprout_radius.text}' is under 1/{MAX_WIDENING} of vessels.radius. Raise it."
                 raise ScenarioError("vessels.flow.remodeling.sprout_radius", problem)
 
     def _check_regression(self, regression: Regression, settings: "LatticeScenario") -> None:
