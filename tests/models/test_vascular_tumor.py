@@ -55,6 +55,13 @@ def test_growth_follows_the_papers_curves(grown):
     assert np.mean(core == 253) > 0.5
 
 
+def test_the_network_measures_like_real_ones(grown):
+    metrics = grown[0].metrics()
+    assert 100 <= metrics["vessel_density_mm_per_mm3"] <= 190
+    assert 130 <= metrics["branch_spacing_um"] <= 400
+    assert metrics["regressed_length_um"] > 0
+
+
 def test_cells_do_what_the_rules_clearly_call_for(grown):
     *_, tally = grown
     due = {key[:2]: count for key, count in tally.items() if key[-1] == "due" and count}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tissue
-from tissue.lattice.grid import Grid
+from tissue.lattice.grid import NECROTIC, Grid
 from tissue.vessels.graph import VesselGraph
 
 
@@ -13,8 +13,8 @@ from tissue.vessels.graph import VesselGraph
 def test_perfused_nodes_are_those_on_a_simple_path_from_artery_to_vein(seed):
     rng, grid = np.random.default_rng(seed), Grid([14, 1, 1], 20)
     graph, sites = VesselGraph(grid), grid.sites(np.arange(14)[:, None] * [1, 0, 0])
-    graph.add_nodes(sites[:4], np.array([True, True, False, False]), -1, parent=True)
-    graph.add_nodes(sites[4:], True, -1)
+    graph.add_nodes(sites[:4], np.array([True, True, False, False]), -1, radius=1, parent=True)
+    graph.add_nodes(sites[4:], True, -1, radius=1)
     edges = np.array([rng.choice(14, 2, replace=False) for _ in range(15)])
     graph.join(*edges.T)
     graph.perfuse()
@@ -38,7 +38,8 @@ def test_four_veins_run_along_the_edges_and_four_arteries_along_the_faces():
 
 @pytest.fixture(scope="module")
 def grown(quick):
-    model = tissue.build("vascular_tumor", seed=4, set=quick | {"rules.tip_age.threshold": "30 h"})
+    changes = {"rules.tip_age.threshold": "30 h", "vessels.regression.without_flow.after": "60 h"}
+    model = tissue.build("vascular_tumor", seed=4, set=quick | changes)
     model.run_model()
     return model
 
@@ -64,19 +65,59 @@ def test_the_graph_matches_the_cells_and_the_lattice(grown):
     )
 
 
-def test_only_perfused_vessels_supply(grown):
-    nodes, oxygen = grown.vessels.nodes, grown.fields.values[grown.fields.index["oxygen"]]
-    assert (nodes["artery"][grown.vessels.edges["a"]] != nodes["artery"][grown.vessels.edges["b"]]).any()
-    flowing = nodes["site"][nodes["perfused"] & ~nodes["parent"]]
-    dry = np.setdiff1d(nodes["site"], nodes["site"][nodes["perfused"]])
+def test_metrics_measure_all_vessel_in_the_lattice(grown):
+    nodes, edges, metrics = grown.vessels.nodes, grown.vessels.edges, grown.metrics()
+    ends = (grown.grid.positions(nodes["site"][edges[end]]) for end in "ab")
+    length = np.linalg.norm(np.subtract(*ends), axis=1).sum()
+    branches = sum(degree > 2 for _, degree in nx.Graph(edges[["a", "b"]].tolist()).degree)
+    assert metrics["vessel_density_mm_per_mm3"] == pytest.approx(length / 1000 / (0.52 * 0.44 * 0.38), 1e-4)
+    assert metrics["branch_spacing_um"] == pytest.approx(length / branches, 1e-4)
+    assert metrics["regressed_length_um"] > 0
 
-    def above_neighbors(sites):
-        inner = sites[(grown.grid.content[sites[:, None] + grown.grid.offsets] != 255).all(axis=1)]
-        faces = np.concatenate([grown.grid.strides, -grown.grid.strides])
-        return oxygen[inner] - oxygen[inner[:, None] + faces].mean(axis=1)
 
-    assert above_neighbors(flowing).min() > 0.06
-    assert np.abs(above_neighbors(dry)).max() < 0.06  # the solver's tolerance
+@pytest.mark.parametrize("supply", ["perfused", "all"])
+def test_without_flow_rates_a_vessel_supplies_fully_or_not_at_all(sprouting, supply):
+    wall = {"concentration": "1 nM", "permeability": "1 um/s"}
+    field = {"unit": "nM", "diffusion": "0 um^2/s", "decay": "1 /s", "steady": True, "vessel": wall}
+    model = sprouting({"fields.f": field | {"tolerance": 1e-8}, "vessels.supply": supply})
+    for _ in range(30):
+        model.step()
+    nodes = model.vessels.nodes
+    assert nodes["parent"].sum() < nodes["perfused"].sum() < len(nodes)
+    counts = np.bincount(nodes["site"], nodes["perfused"] | (supply == "all"), model.grid.content.size)
+    exchange = model.grid.inside(counts) * 2 * np.pi * 10 / 20**2
+    assert model.fields["f"] == pytest.approx(exchange / (exchange + 1), abs=1e-7)
+
+
+def test_vessels_of_one_side_form_loops_only_when_allowed(sprouting):
+    artery = {"kind": "artery", "start": ["0 um", "0 um", "-1 mm"], "end": ["0 um", "0 um", "1 mm"]}
+    loops = []
+    for changes in ({}, {"vessels.loops_after": "80 um"}):
+        model = sprouting(changes | {"vessels.parents.only": artery})
+        for _ in range(80):
+            model.step()
+        loops.append(len(nx.cycle_basis(nx.Graph(model.vessels.edges[["a", "b"]].tolist()))))
+    assert loops[0] == 0 < loops[1]
+    assert not model.vessels.length(perfused=True)
+
+
+@pytest.mark.parametrize("enters", [True, False])
+def test_necrosis_can_bar_the_way(sprouting, enters):
+    model = sprouting({"vessels.enters_necrosis": enters})
+    core = model.grid.inside(model.grid.content)[3:11, 3:11]
+    core[...] = NECROTIC
+    for _ in range(40):
+        model.step()
+    assert model.vessels.length() > 0
+    assert (core != NECROTIC).any() == enters
+
+
+def test_a_table_without_the_optional_keys_grows_what_the_first_release_did(sprouting):
+    model = sprouting({"vessels.parent_spacing": "140 um"})
+    for _ in range(60):
+        model.step()
+    vessels = model.vessels
+    assert (len(vessels.nodes), len(vessels.edges), vessels.nodes["site"].sum()) == (404, 425, 515700)
 
 
 @pytest.mark.parametrize("shape", [[12, 1, 12], [1, 12, 12], [12, 12, 1]])

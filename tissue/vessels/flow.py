@@ -1,7 +1,7 @@
 """Blood flow by Poiseuille's law:  Q = π r⁴ Δp / (8 μ L)  along each edge, summing to zero at each node.
 
-Parent vessels are reservoirs: arteries hold `pressure_drop` above veins. Each half of an edge has the radius
-of its node. With remodeling, a radius relaxes to the one at which the wall's shear, 4 μ Q / (π r³), is `shear`.
+Parent vessels are reservoirs: arteries hold `pressure_drop` above veins. Each half of an edge has the
+radius of its node. Remodeling relaxes a radius until the wall's shear, 4 μ Q / (π r³), is `shear`.
 """
 
 import math

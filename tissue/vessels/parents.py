@@ -1,6 +1,7 @@
 """Where the parent vessels lie: along the scenario's segments, or along z in a pattern of square tiles."""
 
 import itertools
+from operator import itemgetter
 
 import numpy as np
 
@@ -35,12 +36,12 @@ def lay_parents(settings: Vessels, graph: VesselGraph, grid: Grid) -> None:
 
 
 def _trace(segment: Segment, grid: Grid) -> Array:
-    """The sites nearest to the part of a segment that is inside, each a neighbor of the last."""
+    """Sites on the part of a segment that is inside, each a neighbor of the last."""
     shape, start, end = np.array(grid.shape), np.array(segment.start), np.array(segment.end)
     ends = start + np.outer(segment.within(list(grid.shape), grid.spacing) or (), end - start)
-    first, last = np.floor(shape / 2 + ends / grid.spacing + 1e-9).clip(0, shape - 1)
-    points = np.linspace(first, last, int(np.abs(last - first).max()) + 1)
-    return grid.sites(np.floor(points + 0.5).astype(np.int64))
+    first, last = (shape / 2 + ends / grid.spacing + 1e-9).clip(0, shape - 1e-6)
+    steps = int(np.abs(np.floor(last) - np.floor(first)).max())
+    return grid.sites(np.linspace(first, last, steps + 1).astype(np.int64))
 
 
 def _tile(settings: Vessels, grid: Grid) -> dict[tuple[int, int], bool]:
@@ -48,16 +49,18 @@ def _tile(settings: Vessels, grid: Grid) -> dict[tuple[int, int], bool]:
     centered, tile = settings.layout == "centered", settings.parent_spacing / grid.spacing
     width, depth = grid.shape[:2]
     spans = [(_centered if centered else _stretched)(side, tile) for side in (width, depth)]
-    # The arteries on the broad faces of a slab would run through the middle of the tissue.
-    thin_x = centered and 2 * width < min(depth, tile)
-    thin_y = centered and 2 * depth < min(width, tile)
     lines: dict[tuple[int, int], bool] = {}
     for (xs, mid_x), (ys, mid_y) in itertools.product(*spans):
-        lines |= dict.fromkeys(itertools.product([] if thin_x else xs, mid_y), True)
-        lines |= dict.fromkeys(itertools.product(mid_x, [] if thin_y else ys), True)
+        arteries = [*itertools.product(xs, mid_y), *itertools.product(mid_x, ys)]
+        lines |= dict.fromkeys(arteries, True)
         lines |= dict.fromkeys(itertools.product(xs, ys), False)  # last, so a flat lattice keeps veins
-        if (thin_x and width < 3) or (thin_y and depth < 3):  # no room between the corners for an artery
-            lines |= dict.fromkeys(itertools.product(xs[:1], ys[:1]), True)
+    if centered and 2 * min(width, depth) < min(max(width, depth), round(tile)):
+        # In a slab the central arteries would run through the middle of the tissue.
+        axis = int(depth > width)
+        middle = grid.shape[axis] // 2
+        lines = {line: artery for line, artery in lines.items() if line[axis] != middle}
+        if min(width, depth) < 3:  # there is no room for others, so the vein before them becomes one
+            lines[max((line for line in lines if line[axis] < middle), key=itemgetter(axis))] = True
     return lines
 
 

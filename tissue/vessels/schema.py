@@ -110,7 +110,7 @@ class Vessels(Section):
         if remodeling := flow.remodeling:
             remodeling.shear = _positive(remodeling.shear, "Pa", "vessels.flow.remodeling.shear")
             if remodeling.sprout_radius * MAX_WIDENING < self.radius:
-                problem = f"'{remodeling.sprout_radius.text}' is under 1/{MAX_WIDENING} of vessels.radius. Raise it."
+                problem = f"under the limit of 1/{MAX_WIDENING} of vessels.radius. Raise it."
                 raise ScenarioError("vessels.flow.remodeling.sprout_radius", problem)
 
     def _check_regression(self, regression: Regression, settings: "LatticeScenario") -> None:
