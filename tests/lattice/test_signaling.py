@@ -30,7 +30,7 @@ def exposed(toy):
             model.fields[ligand][:, 0, 0] = doses
             model.step()
             history.append([model.cells["cell"][key].copy() for key in (output, f"<{name} uptake>")])
-            integrated.append(len(model.signaling[0].amounts))
+            integrated.append(int((model.cells["cell"]["links"][0] >= 0).sum()))
         return *np.transpose(history, (1, 2, 0)), integrated
 
     return run

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,49 +9,21 @@ import numpy as np
 from tissue.dosing.cohort import Cohort, read
 from tissue.dosing.ode_settings import OdeScenario
 from tissue.draws import stream, uniforms
-from tissue.equations.expression import Call, Expression, Literal, add, evaluate, multiply, substitute
+from tissue.equations.expression import Call, Expression, Literal, add, multiply, substitute
 from tissue.equations.network import Network, Reaction
-from tissue.equations.stiff import StiffSolver
+from tissue.equations.stiff import StiffSolver, Trial
 from tissue.errors import SolverError
 from tissue.kernels import Array
 
 BISECTIONS = 24  # an event's time is found to 2^-24 of a step
 _COST, _ELAPSED, _START, _SPAN = "<cost>", "<elapsed>", "<start>", "<span>"
-SMALL = 1e-3  # beside the largest initial value
-# A jump in a rate, from a comparison, cannot be crossed to the full accuracy by something that is still
-# zero, as the cost is at each step's start. A step that fails is tried again, neglecting this much more.
-COARSENINGS = (1.0, 1e3, 1e6)
-
-
-def _magnifications(settings: OdeScenario) -> dict[str, float]:
-    """Factors that bring small variables, and a small cost, up to the size of the largest variable.
-
-    The solver neglects what is tiny beside that one, as a drug in mol/L is beside a count of cells. What
-    starts at zero is sized by its first step under full doses.
-    """
-    rates = {name: settings.expression(it) for name, it in settings.rates.items()}
-    rates[_COST] = settings.expression(settings.cost.rate)
-    sizes = dict.fromkeys(rates, 0.0) | settings.variables
-    given = settings.parameters | {"t": 0.0} | {name: it.max for name, it in settings.doses.items()}
-    for _ in settings.variables:  # a dose reaches one more compartment on each pass
-        values = {name: np.float64(it) for name, it in (given | sizes).items()}
-        for name in [name for name, size in sizes.items() if not size]:
-            with np.errstate(all="ignore"):
-                change = float(evaluate(rates[name], values)) * settings.step_length
-            sizes[name] = change if math.isfinite(change) else 0.0
-    largest = max(map(abs, settings.variables.values())) or 1.0
-    return {name: largest / abs(it) for name, it in sizes.items() if 1e-30 < abs(it) / largest < SMALL}
 
 
 class Dynamics:
     """Steps many states at once. Each row has its own doses, start time and length of step."""
 
-    def __init__(self, settings: OdeScenario, tolerance: float, *, watch_poles: bool = False) -> None:
-        factors = _magnifications(settings)
-        self._factors = np.array([factors.get(name, 1.0) for name in [*settings.variables, _COST]])
-        held = {name: f"<magnified {name}>" for name in factors}
-        meanings = {name: multiply(held[name], f"<1/factor {name}>") for name in factors}
-        meanings["t"] = add(_START, _ELAPSED)
+    def __init__(self, settings: OdeScenario, tolerance: float) -> None:
+        meanings = {"t": add(_START, _ELAPSED)}
 
         def rate(text: str) -> Expression:
             return substitute(settings.expression(text), lambda it: meanings.get(it, it))
@@ -61,17 +31,8 @@ class Dynamics:
         rates = {name: rate(settings.rates[name]) for name in settings.variables}
         discount = Call("exp", (multiply(Literal(-settings.discount_rate), _ELAPSED),))
         rates |= {_COST: multiply(discount, rate(settings.cost.rate)), _ELAPSED: 1}
-        rates = {
-            held.get(name, name): multiply(f"<factor {name}>", it) if name in factors else it
-            for name, it in rates.items()
-        }
-        # The method is exact for x' = x², and would step clean over its pole. It cannot do so with ∫ x dt.
-        if watch_poles:
-            rates |= {f"<area {name}>": held.get(name, name) for name in settings.variables}
         self._varied = {name: settings.parameters[name] for name in settings.patients.spread}
         fixed = {name: it for name, it in settings.parameters.items() if name not in self._varied}
-        for name, factor in factors.items():
-            fixed |= {f"<factor {name}>": factor, f"<1/factor {name}>": 1 / factor}
         network = Network(
             species={name: settings.variables.get(name, 0.0) for name in rates},
             inputs=(_START, _SPAN, *settings.doses, *self._varied),
@@ -80,44 +41,31 @@ class Dynamics:
             reactions=tuple(Reaction({name: 1}, multiply(_SPAN, it)) for name, it in rates.items()),
             outputs={},
         )
-        self._network, self._tolerance = network, tolerance
-        self._solvers = {1.0: StiffSolver(network, tolerance)}
+        full_doses = [dose.max for dose in settings.doses.values()]
+        trial = Trial([0.0, settings.step_length, *full_doses, *self._varied.values()], 1.0)
+        self._solver = StiffSolver(network, tolerance, trial)
         self._first_input = len(network.species)
         self._width = len(network.species) + len(network.inputs)
-
-    def _solver(self, coarsening: float) -> StiffSolver:
-        if coarsening not in self._solvers:
-            species = dict(self._network.species)  # the largest of these sets what is negligible
-            species[_ELAPSED] = coarsening * (max(map(abs, species.values())) or 1.0)
-            self._solvers[coarsening] = StiffSolver(replace(self._network, species=species), self._tolerance)
-        return self._solvers[coarsening]
-
-    def _advance(self, rows: Array) -> Array:
-        for coarsening in COARSENINGS[:-1]:
-            with suppress(SolverError):
-                self._solver(coarsening).advance(moved := rows.copy(), 1.0)
-                return moved
-        self._solver(COARSENINGS[-1]).advance(rows, 1.0)
-        return rows
 
     def step(
         self, states: Array, doses: Array, start: Any, span: Any, own: Mapping[str, Array] | None = None
     ) -> tuple[Array, Array]:
         """The next states, and the costs discounted to `start`, under `own` or the written parameters."""
         size, first, rows = states.shape[1], self._first_input, np.zeros((len(states), self._width))
-        rows[:, :size], rows[:, first], rows[:, first + 1] = states * self._factors[:-1], start, span
+        rows[:, :size], rows[:, first], rows[:, first + 1] = states, start, span
         rows[:, first + 2 : first + 2 + doses.shape[-1]] = doses
         for column, (name, written) in enumerate(self._varied.items(), self._width - len(self._varied)):
             rows[:, column] = own[name] if own else written
         try:
-            rows = self._advance(rows)
+            self._solver.advance(rows, 1.0)
         except SolverError as error:
             raise SolverError(f"{error}. Check `rates` and `cost`, or end the run with an event.") from None
-        return rows[:, :size] / self._factors[:-1], rows[:, size] / self._factors[-1]
+        return rows[:, :size].copy(), rows[:, size].copy()
 
 
 class OdeCohort(Cohort):
     settings: OdeScenario
+    saved = (*Cohort.saved, "_trail", "_steps")
 
     def __init__(self, settings: OdeScenario, seed: int, patients: Array) -> None:
         starts = np.array(settings.starts)

@@ -13,7 +13,7 @@ from types import ModuleType
 import numpy as np
 from numba import float64, void
 
-from tissue.equations.expression import Expression, Literal, derivative, names_in, to_code
+from tissue.equations.expression import Expression, Literal, add, derivative, multiply, names_in, to_code
 from tissue.equations.network import Network
 from tissue.files import cache_folder, digest, replacing
 from tissue.kernels import Array
@@ -23,6 +23,8 @@ LANES = 16
 SIGNATURE = void(float64[::1], float64[::1], float64[::1])
 
 _HEADER = """import math
+
+import numpy as np
 
 from tissue.equations.codegen import SIGNATURE
 from tissue.kernels import typed_kernel
@@ -40,6 +42,15 @@ class CompiledNetwork:
         self._parameters = {name: index for index, name in enumerate(network.parameters)}
         self._constants = list(network.parameters.values())
 
+        # The slopes of each name by species. Those of a definition are definitions too.
+        self._slopes: dict[str, dict[str, Expression]] = {name: {name: 1} for name in network.species}
+        self._definitions: dict[str, Expression] = {}
+        for name, meaning in network.definitions.items():
+            gradient = self._gradient(meaning)
+            self._definitions[name] = meaning
+            self._definitions |= {f"<d {name} / d {by}>": slope for by, slope in gradient.items()}
+            self._slopes[name] = {by: f"<d {name} / d {by}>" for by in gradient}
+
         slopes: list[Row] = [[] for _ in network.species]
         entries: dict[tuple[int, int], Row] = {}
         partials: list[Expression] = []
@@ -47,38 +58,53 @@ class CompiledNetwork:
             changes = [(self._variables[name], change) for name, change in reaction.changes.items()]
             for row, change in changes:
                 slopes[row].append((change, index))
-            for name in sorted(
-                names_in(reaction.rate) & network.species.keys(), key=self._variables.__getitem__
-            ):
+            for name, slope in self._gradient(reaction.rate).items():
                 for row, change in changes:
                     entries.setdefault((row, self._variables[name]), []).append((change, len(partials)))
-                partials.append(derivative(reaction.rate, name))
+                partials.append(slope)
 
         outputs = [[(1, index)] for index in range(len(network.outputs))]
         module = _import_source(
             _HEADER
             + self._function("slopes", [reaction.rate for reaction in network.reactions], slopes)
             + self._function("jacobian", partials, entries.values())
-            + self._function("outputs", network.outputs.values(), outputs)
+            + self._function("outputs", list(network.outputs.values()), outputs)
         )
         self.slopes, self.jacobian, self.outputs = module.slopes, module.jacobian, module.outputs
         self.entries = list(entries)
         self.constants: Array = np.array(self._constants, dtype=np.float64)
 
-    def _function(self, name: str, terms: Iterable[Expression], rows: Iterable[Row]) -> str:
+    def _gradient(self, expression: Expression) -> dict[str, Expression]:
+        """The slopes by each species that it depends on, by the chain rule."""
+        found: dict[str, Expression] = {}
+        for name in sorted(names_in(expression) & self._slopes.keys()):
+            outer = derivative(expression, name)
+            for by, inner in self._slopes[name].items():
+                found[by] = add(found.get(by, 0), multiply(outer, inner))
+        return {by: found[by] for by in sorted(found, key=self._variables.__getitem__) if found[by] != 0}
+
+    def _function(self, name: str, terms: list[Expression], rows: Iterable[Row]) -> str:
+        needed = set().union(*map(names_in, terms))
+        for defined in reversed(self._definitions):
+            if defined in needed:
+                needed |= names_in(self._definitions[defined])
+        local = {it: f"d{number}" for number, it in enumerate(self._definitions) if it in needed}
         loads: dict[str, None] = {}
 
         def leaf(symbol: str | Literal) -> str:
             if isinstance(symbol, Literal):
                 self._constants.append(symbol.value)
                 return f"p[{len(self._constants) - 1}]"
+            if symbol in local:
+                return local[symbol]
             if symbol in self._parameters:
                 return f"p[{self._parameters[symbol]}]"
             row = self._variables[symbol]
             loads[f"y{row} = y[{row * LANES} + i]"] = None
             return f"y{row}"
 
-        body = [f"v{index} = {to_code(term, leaf)}" for index, term in enumerate(terms)]
+        body = [f"{spelled} = {to_code(self._definitions[it], leaf)}" for it, spelled in local.items()]
+        body += [f"v{index} = {to_code(term, leaf)}" for index, term in enumerate(terms)]
         for index, row in enumerate(rows):
             parts = [{1: "+ ", -1: "- "}.get(count, f"+ {count}.0 * ") + f"v{term}" for count, term in row]
             body.append(f"out[{index * LANES} + i] = {' '.join(parts).removeprefix('+ ') or '0.0'}")

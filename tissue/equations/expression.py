@@ -1,7 +1,9 @@
 """Arithmetic as a tree. User text is only ever parsed; code is printed from the tree."""
 
 import ast
+import keyword
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
@@ -45,6 +47,10 @@ _UFUNCS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _F
     "min": np.minimum,
     "max": np.maximum,
     "if_less": lambda a, b, then, otherwise: np.where(a < b, then, np.where(a >= b, otherwise, np.nan)),
+    # Only an imported model has the rest.
+    "where": lambda test, then, otherwise: np.where(test != 0, then, otherwise),
+    "gamma": np.vectorize(lambda x: math.gamma(x) if 0 < x < 171 else math.nan),
+    **{name: getattr(np, name) for name in "floor tan sinh cosh asin acos atan asinh acosh atanh".split()},
 }
 
 
@@ -55,8 +61,13 @@ def parse(text: str, names: Collection[str], *, logic: bool = False) -> Expressi
     """
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"an expression is limited to {MAX_CHARACTERS} characters")
+    # An imported model may have names that Python reserves, like lambda.
+    reserved = {f"{word}__reserved": word for word in keyword.kwlist if word in text and word in set(names)}
+    source = " ".join(text.replace("^", "**").split())
+    for stand_in, word in reserved.items():
+        source = re.sub(rf"\b{word}\b", stand_in, source)
     try:
-        tree = ast.parse(" ".join(text.replace("^", "**").split()), mode="eval")
+        tree = ast.parse(source, mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(
             f"'{text.strip():.80}' is not arithmetic. Check its brackets and operators"
@@ -71,7 +82,7 @@ def parse(text: str, names: Collection[str], *, logic: bool = False) -> Expressi
                     raise ValueError("a number in the expression is too large")
                 return Literal(float(value))
             case ast.Name(name):
-                if name not in names:
+                if (name := reserved.get(name, name)) not in names:
                     raise ValueError(f"unknown name '{name}'. {suggest(name, names)}")
                 return name
             case ast.UnaryOp(ast.UAdd(), operand):
@@ -195,6 +206,11 @@ def derivative(expression: Expression, name: str) -> Expression:
             return Call("if_less", (a, b, da, db))
         case "max":
             return Call("if_less", (a, b, db, da))
+        case "where":
+            return Call("where", (a, slopes[1], db))
+        case "floor" | "gamma":  # gamma is only taken of whole numbers
+            return 0
+    square = multiply(a, a)
     outer: dict[str, Expression] = {
         "exp": expression,
         "log": divide(1, a),
@@ -203,6 +219,15 @@ def derivative(expression: Expression, name: str) -> Expression:
         "sin": Call("cos", (a,)),
         "cos": subtract(0, Call("sin", (a,))),
         "abs": Call("if_less", (a, 0, -1, 1)),
+        "tan": add(1, multiply(expression, expression)),
+        "sinh": Call("cosh", (a,)),
+        "cosh": Call("sinh", (a,)),
+        "asin": divide(1, Call("sqrt", (subtract(1, square),))),
+        "acos": divide(-1, Call("sqrt", (subtract(1, square),))),
+        "atan": divide(1, add(1, square)),
+        "asinh": divide(1, Call("sqrt", (add(square, 1),))),
+        "acosh": divide(1, Call("sqrt", (subtract(square, 1),))),
+        "atanh": divide(1, subtract(1, square)),
     }
     return multiply(outer[expression.operator], da)
 
@@ -221,4 +246,8 @@ def to_code(expression: Expression, leaf: Callable[[str | Literal], str]) -> str
         return f"({parts[0]} {operator} {parts[1]})"
     if operator == "if_less":
         return f"({parts[2]} if {parts[0]} < {parts[1]} else {parts[3]})"
+    if operator == "where":
+        return f"({parts[1]} if {parts[0]} != 0.0 else {parts[2]})"
+    if operator == "floor":  # math.floor gives an integer, which can overflow
+        return f"np.floor({parts[0]})"
     return f"{'math.' if hasattr(math, operator) else ''}{operator}({', '.join(parts)})"

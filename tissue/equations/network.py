@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tissue.equations.expression import Expression, parse
 from tissue.errors import suggest
 
+MAX_SPECIES, MAX_REACTIONS = 500, 2000
 _TERM = re.compile(r"\s*(\d{1,2})?\s*\*?\s*([^\W\d]\w*)\s*")
 
 
@@ -19,13 +20,17 @@ class Reaction:
 
 @dataclass(frozen=True)
 class Network:
-    """Inputs are held constant while the species change. Outputs are functions of both."""
+    """Inputs are held constant while the species change. Outputs are functions of both.
+
+    Rates and outputs may use `definitions`, and each of those may use the ones before it.
+    """
 
     species: dict[str, float]
     inputs: tuple[str, ...]
     parameters: dict[str, float]
     reactions: tuple[Reaction, ...]
     outputs: dict[str, Expression]
+    definitions: dict[str, Expression] = field(default_factory=dict)
 
 
 def parse_reaction(

@@ -4,6 +4,9 @@ The table holds 16 doses an octave, at the numbers that single precision spells 
 so a dose's leading bits are its index. It ends at the first dose for which a cell would notice the
 difference: where a species never settles, or where an output, at any time from one step after the dose
 is given or withdrawn, is further than `AGREEMENT` from its settled value.
+
+The last output is the uptake, which no cell reads and which only adds up in a field. Within the `grace`
+time it may be off by `LAG`. A step as long as that would not sample those moments at all.
 """
 
 import math
@@ -15,7 +18,7 @@ from tissue.equations.stiff import StiffSolver
 from tissue.errors import SolverError
 from tissue.kernels import Array, kernel
 
-AGREEMENT = 0.01
+AGREEMENT, LAG = 0.01, 0.1
 LOWEST, HIGHEST = 2.0**-60, 2.0**24  # wide enough for equations in molar or in molecules
 _SHIFT = 19
 _FIRST = int(np.float32(LOWEST).view(np.int32)) >> _SHIFT
@@ -28,13 +31,15 @@ _FEWEST_STEPS = 1024
 class ResponseTable:
     """Settled `cells` and their `outputs` at doses up to `limit`, which is negative if there are none."""
 
-    def __init__(self, solver: StiffSolver, step: float, steps: int) -> None:
+    def __init__(self, solver: StiffSolver, step: float, steps: int, grace: float) -> None:
         """It holds for a run of `steps` steps of length `step`. With no steps, it is empty."""
-        doublings = math.ceil(math.log2(max(steps, _FEWEST_STEPS)))
-        cells = [solver.initial(np.empty((0, 1)))]
+        doublings = math.ceil(math.log2(max(steps, _FEWEST_STEPS * max(1.0, grace / step))))
+        allowed = np.full((doublings + 1, 1, len(solver.network.outputs)), AGREEMENT)
+        allowed[step * 2.0 ** np.arange(doublings + 1) < grace, :, -1] = LAG
+        cells = [solver.initial(np.empty((0, len(solver.network.inputs))))]
         with suppress(SolverError):  # an oscillator, say, cannot be followed so far and has no settled state
             for doses in np.array_split(DOSES, len(DOSES) // 64) if steps else ():
-                cells.append(_settle(solver, doses, step, doublings))
+                cells.append(_settle(solver, doses, step, allowed))
                 if len(cells[-1]) < len(doses):
                     break
         self.cells: Array = np.concatenate(cells)
@@ -47,16 +52,17 @@ class ResponseTable:
         return self.cells[index] + share[:, None] * (self.cells[index + 1] - self.cells[index])
 
 
-def _settle(solver: StiffSolver, doses: Array, step: float, doublings: int) -> Array:
-    """Settled cells for the leading `doses` at which they can stand in."""
+def _settle(solver: StiffSolver, doses: Array, step: float, allowed: Array) -> Array:
+    """Settled cells for the leading `doses` at which they can stand in, to the errors `allowed` by time."""
+    doublings = len(allowed) - 1
     inputs = np.append(doses, LOWEST)[:, None].astype(float)  # the last cell is left at rest
     before, settled, given = _follow(solver, solver.initial(inputs), step, doublings)
     returning = settled.copy()
     returning[:, -1] = LOWEST
     *_, withdrawn = _follow(solver, returning, step, doublings)
     final, at_rest = given[-1], given[-1, -1]
-    agrees = (np.abs(given - final) <= AGREEMENT * np.abs(final)) & (
-        np.abs(withdrawn - at_rest) <= AGREEMENT * np.maximum(np.abs(final), np.abs(at_rest))
+    agrees = (np.abs(given - final) <= allowed * np.abs(final)) & (
+        np.abs(withdrawn - at_rest) <= allowed * np.maximum(np.abs(final), np.abs(at_rest))
     )
     good = agrees.all(axis=(0, 2)) & alike(solver, before, settled)
     return settled[:-1][np.logical_and.accumulate(good[:-1])]
@@ -76,8 +82,8 @@ def _follow(solver: StiffSolver, cells: Array, step: float, doublings: int) -> t
 
 def alike(solver: StiffSolver, cells: Array, settled: Array) -> Array:
     """Which cells have every species close to its settled amount."""
-    close = np.abs(cells - settled) <= AGREEMENT * (np.abs(settled) + solver.floor)
-    return np.asarray(close[:, :-1].all(axis=1))
+    close = np.abs(cells - settled)[:, :-1] <= AGREEMENT * (np.abs(settled[:, :-1]) + solver.floors)
+    return np.asarray(close.all(axis=1))
 
 
 @kernel

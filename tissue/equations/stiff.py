@@ -1,65 +1,66 @@
-"""Integrate one network in many cells at once, each with its own adaptive step.
+"""Integrate one network in many cells at once, each with its own adaptive step."""
 
-The method is RODAS3 (Sandu et al. 1997), an L-stable Rosenbrock method of order 3. With
-M = I / (γ h) - J and γ = 1/2:
-
-    M k1 = f(y)
-    M k2 = f(y) + 4 k1 / h
-    M k3 = f(y + 2 k1) + (k1 - k2) / h
-    M k4 = f(y + 2 k1 + k3) + (k1 - k2 - 8 k3 / 3) / h
-
-The new state is y + 2 k1 + k3 + k4, and k4 estimates its error. A cell that finishes hands its lane
-to the next one waiting, so a slow cell holds up nobody.
-"""
-
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from numba import float64, int64, typeof, types
 
-from tissue.equations.codegen import LANES, SIGNATURE, CompiledNetwork
+from tissue.equations import rodas
+from tissue.equations.codegen import CompiledNetwork
 from tissue.equations.network import Network
-from tissue.equations.sparse import Elimination, apply
+from tissue.equations.sparse import Elimination
 from tissue.errors import SolverError
-from tissue.kernels import Array, kernel, typed_kernel
+from tissue.kernels import Array
 
-MAX_STEPS = 100_000
-# Amounts below this share of the largest initial one are not worth resolving.
-NEGLIGIBLE = 1e-6
-
-Equations = Callable[[Array, Array, Array], None]
+NEGLIGIBLE = 1e-6  # amounts below this share of a species' size are not worth resolving
+_TRIAL_TOLERANCE = 1e-3
+_TRIAL_TIMES = np.append(0.0, 4.0 ** np.arange(-10, 1))
 
 
-class System(NamedTuple):
-    constants: Array
-    diagonal: Array
-    factor: Array
-    solve: Array
-    entries: int
-    slots: int
-    tolerance: float
-    floor: float
+class Trial(NamedTuple):
+    """Typical `inputs`, and a `span` in which they bring out the species that start at zero."""
+
+    inputs: Sequence[float]
+    span: float
 
 
 class StiffSolver:
-    """A cell is a row that holds its species and then its inputs."""
+    """A cell is a row that holds its species and then its inputs.
 
-    def __init__(self, network: Network, tolerance: float) -> None:
+    A step's error in a species is held to `tolerance` x (its amount + its floor). The floor is a small
+    share of the species' size: its initial amount, or if that is zero, its peak in the `trial`. With no
+    trial, the smallest initial amount above zero stands in.
+    """
+
+    def __init__(self, network: Network, tolerance: float, trial: Trial | None = None) -> None:
         self.network = network
         self._code = code = CompiledNetwork(network)
         plan = Elimination(len(network.species), code.entries)
-        self.floor = NEGLIGIBLE * (max(map(abs, network.species.values())) or 1.0)
-        self._system = System(
+        sizes = np.abs(np.array(list(network.species.values()), float))
+        given = sizes[sizes > 0] if sizes.any() else np.ones(1)
+        self._system = rodas.System(
             code.constants,
             plan.diagonal,
             plan.factor,
             plan.solve,
             len(code.entries),
             plan.slots,
-            tolerance,
-            self.floor,
+            _TRIAL_TOLERANCE,
+            np.full(len(sizes), NEGLIGIBLE * given.max()),
         )
+        reached = self._peaks(trial, given.max()) if trial and not sizes.all() else given.min()
+        self.floors: Array = NEGLIGIBLE * np.where(sizes > 0, sizes, reached)
+        self._system = self._system._replace(tolerance=tolerance, floors=self.floors)
+
+    def _peaks(self, trial: Trial, largest: float) -> Array:
+        """Rough peaks, of at most `largest`, which also stands in for a species that never appears."""
+        cell, peaks = self.initial(np.array([trial.inputs], float)), np.zeros(len(self.network.species))
+        with suppress(SolverError):  # it is the run's business whether it ever gets there
+            for span in np.diff(_TRIAL_TIMES) * trial.span:
+                self.advance(cell, span)
+                peaks = np.maximum(peaks, np.abs(cell[0, : len(peaks)]))
+        return np.where(peaks > 1e-30 * largest, np.minimum(peaks, largest), largest)
 
     def initial(self, inputs: Array) -> Array:
         """Cells with the network's initial amounts, and a row of `inputs` each."""
@@ -67,7 +68,7 @@ class StiffSolver:
 
     def advance(self, cells: Array, span: float) -> None:
         """Move `cells` on by `span`, in place."""
-        if not _advance(self._code.slopes, self._code.jacobian, self._system, cells, span):
+        if not rodas.advance(self._code.slopes, self._code.jacobian, self._system, cells, span):
             raise SolverError(
                 "its equations blow up or are undefined (a division by zero, or a bad log or root)"
             )
@@ -75,122 +76,5 @@ class StiffSolver:
     def outputs(self, cells: Array) -> Array:
         """One row a cell, one column an output."""
         results = np.empty((len(cells), len(self.network.outputs)))
-        _evaluate(self._code.outputs, self._code.constants, cells, results)
+        rodas.evaluate(self._code.outputs, self._code.constants, cells, results)
         return results
-
-
-@kernel
-def _add_over_step(out: Array, weight: float, k: Array, rate: Array) -> None:
-    """out += weight * k / h"""
-    for row in range(out.size // LANES):
-        for i in range(LANES):
-            out[row * LANES + i] += weight * k[row * LANES + i] * rate[i]
-
-
-@kernel
-def _add(out: Array, weight: float, k: Array) -> None:
-    for i in range(k.size):
-        out[i] += weight * k[i]
-
-
-@kernel
-def _factor(system: System, matrix: Array, rate: Array) -> None:
-    """Turn the Jacobian in `matrix` into the factors of M."""
-    for i in range(system.entries * LANES):
-        # An infinite slope, like a square root's at zero, would freeze its species.
-        matrix[i] = -matrix[i] if abs(matrix[i]) < np.inf else 0.0
-    matrix[system.entries * LANES :] = 0.0
-    for slot in system.diagonal:
-        for i in range(LANES):
-            matrix[np.uint64(slot + i)] += 2.0 * rate[i]
-    apply(system.factor, matrix, matrix)
-
-
-@kernel
-def _measure(system: System, old: Array, new: Array, estimate: Array, error: Array) -> None:
-    """Each lane's worst error, relative to what is tolerated."""
-    error[:] = 0.0
-    for row in range(system.diagonal.size):
-        for i in range(LANES):
-            n = row * LANES + i
-            share = abs(estimate[n]) / (system.tolerance * (system.floor + max(abs(old[n]), abs(new[n]))))
-            error[i] = max(error[i], share if share < 1e30 and abs(new[n]) < 1e150 else 1e30)
-
-
-_EQUATIONS = types.FunctionType(SIGNATURE)
-_PLAN = np.empty((0, 3), np.int64)
-_SYSTEM = typeof(System(np.empty(0), np.empty(0, np.int64), _PLAN, _PLAN, 0, 0, 0.0, 0.0))
-
-
-@typed_kernel(int64(_EQUATIONS, _EQUATIONS, _SYSTEM, float64[:, ::1], float64))
-def _advance(slopes: Equations, jacobian: Equations, system: System, cells: Array, span: float) -> bool:
-    count, width = cells.shape
-    size = system.diagonal.size * LANES
-    y, trial, matrix = np.zeros(width * LANES), np.zeros(width * LANES), np.zeros(system.slots * LANES)
-    k1, k2, k3, k4 = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
-    left, step, rate, error = np.zeros(LANES), np.ones(LANES), np.ones(LANES), np.zeros(LANES)
-    cell, attempts = np.zeros(LANES, np.int64), np.zeros(LANES, np.int64)
-    waiting = done = 0
-    while done < count:
-        for i in range(LANES):
-            if left[i] == 0.0 and waiting < count:
-                for row in range(width):
-                    y[row * LANES + i] = cells[waiting, row]
-                cell[i], left[i], step[i], attempts[i] = waiting, span, span, 0
-                waiting += 1
-            rate[i] = 1.0 / step[i]
-
-        jacobian(y, system.constants, matrix)
-        _factor(system, matrix, rate)
-        slopes(y, system.constants, k1)
-        for n in range(size):
-            k2[n] = k1[n]
-        apply(system.solve, matrix, k1)
-        _add_over_step(k2, 4.0, k1, rate)
-        apply(system.solve, matrix, k2)
-        for n in range(y.size):
-            trial[n] = y[n]
-        _add(trial, 2.0, k1)
-        _add(k1, -1.0, k2)
-        slopes(trial, system.constants, k3)
-        _add_over_step(k3, 1.0, k1, rate)
-        apply(system.solve, matrix, k3)
-        _add(trial, 1.0, k3)
-        _add(k1, -8.0 / 3.0, k3)
-        slopes(trial, system.constants, k4)
-        _add_over_step(k4, 1.0, k1, rate)
-        apply(system.solve, matrix, k4)
-        _add(trial, 1.0, k4)
-        _measure(system, y, trial, k4, error)
-
-        for i in range(LANES):
-            if left[i] == 0.0:
-                continue
-            attempts[i] += 1
-            if attempts[i] > MAX_STEPS or step[i] < 1e-18 * span:
-                return False
-            if error[i] <= 1.0:
-                left[i] -= step[i]
-                for row in range(system.diagonal.size):
-                    y[row * LANES + i] = trial[row * LANES + i]
-            if left[i] == 0.0:
-                for row in range(system.diagonal.size):
-                    cells[cell[i], row] = y[row * LANES + i]
-                done += 1
-            else:
-                step[i] = min(left[i], step[i] * min(6.0, max(0.1, 0.9 * (error[i] + 1e-12) ** (-1.0 / 3.0))))
-    return True
-
-
-@typed_kernel(types.void(_EQUATIONS, float64[::1], float64[:, ::1], float64[:, ::1]))
-def _evaluate(equations: Equations, constants: Array, cells: Array, results: Array) -> None:
-    y, out = np.zeros(cells.shape[1] * LANES), np.zeros(results.shape[1] * LANES)
-    for first in range(0, len(cells), LANES):
-        lanes = min(LANES, len(cells) - first)
-        for i in range(lanes):
-            for row in range(cells.shape[1]):
-                y[row * LANES + i] = cells[first + i, row]
-        equations(y, constants, out)
-        for i in range(lanes):
-            for row in range(results.shape[1]):
-                results[first + i, row] = out[row * LANES + i]

@@ -1,52 +1,114 @@
-"""A `[pathways.NAME]` table, and the network that it declares."""
+"""A `[pathways.NAME]` table, and the network that it declares or imports."""
 
-from typing import Annotated, Literal
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializationInfo, SerializerFunctionWrapHandler, model_serializer
 
-from tissue.equations.expression import names_in, parse
-from tissue.equations.network import Network, parse_reaction
-from tissue.errors import ScenarioError, blame, suggest
-from tissue.scenario.base import Name, Section
-from tissue.scenario.units import Deferred, Period, default
+from tissue.equations.expression import Expression, names_in, parse
+from tissue.equations.network import MAX_REACTIONS, MAX_SPECIES, Network, parse_reaction
+from tissue.errors import ScenarioError, blame, require_known, sentence, suggest
+from tissue.files import digest
+from tissue.scenario.base import Name, Section, _name
+from tissue.scenario.units import Deferred, Period, convert, default, defer
+
+if TYPE_CHECKING:
+    from tissue.equations.sbml.model import SbmlModel
 
 UPTAKE = "<uptake>"
+MAX_FILE_BYTES = 20_000_000
+# An imported model has to give its published results, to 0.1%, with nobody tuning it.
+IMPORTED_DEFAULTS = {"method": "integrate", "tolerance": 1e-6}
 
 
 class Pathway(Section):
-    ligand: Name
-    input: Name
-    input_per: Deferred
+    file: str | None = None
+    ligand: Name | None = None
+    input: str | None = None
+    input_per: Deferred = default("1")
     time_unit: Period = default("1 s")
-    reactions: Annotated[list[str], Field(min_length=1, max_length=2000)]
-    species: Annotated[dict[Name, Annotated[float, Field(ge=0)]], Field(min_length=1, max_length=500)]
-    parameters: dict[Name, float] = Field(default_factory=dict)
+    reactions: Annotated[list[str], Field(max_length=MAX_REACTIONS)] = Field(default_factory=list)
+    species: Annotated[dict[str, Annotated[float, Field(ge=0)]], Field(max_length=MAX_SPECIES)] = Field(
+        default_factory=dict
+    )
+    parameters: dict[str, float] = Field(default_factory=dict)
     outputs: Annotated[dict[Name, str], Field(min_length=1)]
     uptake: str = "0"
     uptake_unit: Deferred = default("1 amol/s")
     method: Literal["auto", "integrate"] = "auto"
     tolerance: Annotated[float, Field(ge=1e-10, le=0.05)] = 1e-2
 
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        """For `context="values"`, a file counts by what it holds, wherever it lies."""
+        table = dump(self)
+        if info.context == "values" and table.pop("file", None):
+            table["file"] = digest([Path(str(self.file)).read_bytes()])
+        return table
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return () if self.input is None else (self.input,)
+
     def network(self, key: str) -> Network:
         """The equations. The last output is the ligand's uptake."""
-        names = [*self.species, self.input, *self.parameters]
-        if twice := [each for each in names if names.count(each) > 1]:
-            raise ScenarioError(
-                key, f"'{twice[0]}' names more than one of a species, the input and a parameter."
-            )
-        reactions, outputs = [], {}
-        for number, text in enumerate(self.reactions, 1):
-            with blame(f"{key}.reactions.{number}"):
-                reactions.append(parse_reaction(text, self.species, [self.input], names))
+        return self._written(key) if self.file is None else self._imported(key)
+
+    def typical_input(self, key: str) -> float:
+        """The input's value in the file, where it has one above zero."""
+        if self.file is None or self.input is None:
+            return 1.0
+        value = self._initial_value(self.input, key)
+        return value if 0 < value < math.inf else 1.0
+
+    def check(self, key: str) -> None:
+        """Refuse what cannot run, and fill in the keys that a file settles."""
+        if self.ligand is None and (self.input is not None or self.uptake != "0"):
+            raise ScenarioError(f"{key}.ligand", "missing. Name the field that it senses or takes up.")
+        if self.ligand is not None and self.input is None:
+            raise ScenarioError(f"{key}.input", "missing. Give the ligand's name in the equations.")
+        network = self.network(key)
+        if self.file is None:
+            self._refuse_unused(network, key)
+        else:
+            self._adopt_defaults(key)
+        if self.ligand is not None and "input_per" not in self.model_fields_set:
+            cause = "" if self.file is None else f", and the file gives '{self.input}' no unit of concentration"
+            fix = f'Give the concentration at which {self.input} is 1, like "1 nM"'
+            raise ScenarioError(f"{key}.input_per", f"missing{cause}. {fix}.")
+
+    def _outputs(self, names: Collection[str], key: str) -> dict[str, Expression]:
+        outputs = {}
         for output, text in self.outputs.items():
             with blame(f"{key}.outputs.{output}"):
                 outputs[output] = parse(text, names)
         with blame(f"{key}.uptake"):
-            outputs[UPTAKE] = parse(self.uptake, names)
-        return Network(self.species, (self.input,), self.parameters, tuple(reactions), outputs)
+            return outputs | {UPTAKE: parse(self.uptake, names)}
 
-    def check(self, key: str) -> None:
-        network = self.network(key)
+    def _written(self, key: str) -> Network:
+        for group in ("reactions", "species"):
+            if not getattr(self, group):
+                raise ScenarioError(f"{key}.{group}", "missing. Add this key, or name an SBML `file`.")
+        places = [(f"{group}.{it}", it) for group in ("species", "parameters") for it in getattr(self, group)]
+        for place, name in [*places, *(("input", it) for it in self.inputs)]:
+            with blame(f"{key}.{place}"):
+                _name(name)
+        names = [*self.species, *self.inputs, *self.parameters]
+        if twice := [each for each in names if names.count(each) > 1]:
+            raise ScenarioError(
+                key, f"'{twice[0]}' names more than one of a species, the input and a parameter."
+            )
+        reactions = []
+        for number, text in enumerate(self.reactions, 1):
+            with blame(f"{key}.reactions.{number}"):
+                reactions.append(parse_reaction(text, self.species, self.inputs, names))
+        return Network(self.species, self.inputs, self.parameters, tuple(reactions), self._outputs(names, key))
+
+    def _refuse_unused(self, network: Network, key: str) -> None:
         used = {species for reaction in network.reactions for species in reaction.changes}.union(
             *map(names_in, [*network.outputs.values(), *(reaction.rate for reaction in network.reactions)])
         )
@@ -54,3 +116,72 @@ class Pathway(Section):
             for unused in getattr(self, group).keys() - used:
                 problem = f"no reaction or output uses it. {suggest(unused, sorted(used))}"
                 raise ScenarioError(f"{key}.{group}.{unused}", problem)
+
+    @contextmanager
+    def _blaming_file(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise ScenarioError(f"{key}.file", sentence(f"{self.file}: {error}")) from None
+        except OSError as error:
+            raise ScenarioError(f"{key}.file", f"{self.file}: {error.strerror}.") from None
+
+    def _model(self, key: str) -> "SbmlModel":
+        if find_spec("libsbml") is None:
+            raise ScenarioError(f"{key}.file", 'reading SBML needs an extra: pip install "tissue-sim[sbml]"')
+        from tissue.equations.sbml.model import read_model
+
+        with self._blaming_file(key):
+            if not (path := Path(str(self.file))).is_file():
+                raise ValueError("there is no such file. Its path is taken from the scenario's folder")
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise ValueError(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
+            return read_model(path.read_bytes())
+
+    def _imported(self, key: str) -> Network:
+        if self.reactions:
+            raise ScenarioError(f"{key}.reactions", "a pathway takes `reactions` or a `file`. Remove one.")
+        model = self._model(key)
+        from tissue.equations.sbml.network import to_network
+
+        for name in self.inputs:
+            require_known(name, [*model.species, *model.parameters], "species or parameter", f"{key}.input")
+        for group, other in (("species", "parameters"), ("parameters", "species")):
+            for name in getattr(self, group):
+                place = f"{key}.{group}.{name}"
+                if name in getattr(model, other):
+                    raise ScenarioError(place, f"the file has it among its {other}. Move it to `{other}`.")
+                require_known(name, getattr(model, group), "id", place)
+                if name in model.assigned and name != self.input:
+                    raise ScenarioError(place, "a rule of the file sets it. Change what that rule reads.")
+        outputs = self._outputs(model.names, key)
+        with self._blaming_file(key):
+            network = to_network(model, self.inputs, self.species | self.parameters, outputs)
+        formulas = [*outputs.values(), *network.definitions.values(), *(it.rate for it in network.reactions)]
+        if self.input is not None and not any(self.input in names_in(it) for it in formulas):
+            raise ScenarioError(f"{key}.input", f"no rate or output depends on '{self.input}'. Choose another.")
+        return network
+
+    def _initial_value(self, name: str, key: str) -> float:
+        from tissue.equations.sbml.network import initial_value
+
+        return initial_value(self._model(key), name, self.species | self.parameters)
+
+    def _adopt_defaults(self, key: str) -> None:
+        from tissue.equations.sbml import units
+
+        model, given = self._model(key), set(self.model_fields_set)
+        for option in IMPORTED_DEFAULTS.keys() - given:
+            setattr(self, option, IMPORTED_DEFAULTS[option])
+        if "time_unit" not in given:
+            if (unit := units.time_unit(model.document.getModel())) is None:
+                problem = 'missing, and the file declares none. Give the unit of its rates, like "1 min".'
+                raise ScenarioError(f"{key}.time_unit", problem)
+            with self._blaming_file(key):
+                self.time_unit = convert(unit, "h")
+        if "input_per" not in given and self.input is not None:
+            species = model.species.get(self.input)
+            volume = self._initial_value(species.compartment, key) if species else math.nan
+            if unit := units.concentration(model.document.getModel(), self.input, volume):
+                with self._blaming_file(key):
+                    self.input_per = defer(unit)
