@@ -50,7 +50,10 @@ _UFUNCS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _F
     # Only an imported model has the rest.
     "where": lambda test, then, otherwise: np.where(test != 0, then, otherwise),
     "gamma": np.vectorize(lambda x: math.gamma(x) if 0 < x < 171 else math.nan),
-    **{name: getattr(np, name) for name in "floor tan sinh cosh asin acos atan asinh acosh atanh".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["floor", "tan", "sinh", "cosh", "asin", "acos", "atan", "asinh", "acosh", "atanh"]
+    },
 }
 
 

@@ -7,13 +7,21 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, SerializationInfo, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+)
 
 from tissue.equations.expression import Expression, names_in, parse
 from tissue.equations.network import MAX_REACTIONS, MAX_SPECIES, Network, parse_reaction
 from tissue.errors import ScenarioError, blame, require_known, sentence, suggest
 from tissue.files import digest
-from tissue.scenario.base import Name, Section, _name
+from tissue.scenario.base import Name, Section
 from tissue.scenario.units import Deferred, Period, convert, default, defer
 
 if TYPE_CHECKING:
@@ -41,6 +49,14 @@ class Pathway(Section):
     uptake_unit: Deferred = default("1 amol/s")
     method: Literal["auto", "integrate"] = "auto"
     tolerance: Annotated[float, Field(ge=1e-10, le=0.05)] = 1e-2
+
+    @field_validator("input", "species", "parameters")
+    @classmethod
+    def _check_names(cls, given: Any, info: ValidationInfo) -> Any:
+        """A file's ids are its own affair, but written equations need names."""
+        if given and info.data.get("file") is None:
+            TypeAdapter(Name if isinstance(given, str) else dict[Name, float]).validate_python(given)
+        return given
 
     @model_serializer(mode="wrap")
     def _dump(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
@@ -77,7 +93,9 @@ class Pathway(Section):
         else:
             self._adopt_defaults(key)
         if self.ligand is not None and "input_per" not in self.model_fields_set:
-            cause = "" if self.file is None else f", and the file gives '{self.input}' no unit of concentration"
+            cause = (
+                "" if self.file is None else f", and the file gives '{self.input}' no unit of concentration"
+            )
             fix = f'Give the concentration at which {self.input} is 1, like "1 nM"'
             raise ScenarioError(f"{key}.input_per", f"missing{cause}. {fix}.")
 
@@ -93,10 +111,6 @@ class Pathway(Section):
         for group in ("reactions", "species"):
             if not getattr(self, group):
                 raise ScenarioError(f"{key}.{group}", "missing. Add this key, or name an SBML `file`.")
-        places = [(f"{group}.{it}", it) for group in ("species", "parameters") for it in getattr(self, group)]
-        for place, name in [*places, *(("input", it) for it in self.inputs)]:
-            with blame(f"{key}.{place}"):
-                _name(name)
         names = [*self.species, *self.inputs, *self.parameters]
         if twice := [each for each in names if names.count(each) > 1]:
             raise ScenarioError(
@@ -106,7 +120,9 @@ class Pathway(Section):
         for number, text in enumerate(self.reactions, 1):
             with blame(f"{key}.reactions.{number}"):
                 reactions.append(parse_reaction(text, self.species, self.inputs, names))
-        return Network(self.species, self.inputs, self.parameters, tuple(reactions), self._outputs(names, key))
+        return Network(
+            self.species, self.inputs, self.parameters, tuple(reactions), self._outputs(names, key)
+        )
 
     def _refuse_unused(self, network: Network, key: str) -> None:
         used = {species for reaction in network.reactions for species in reaction.changes}.union(
@@ -159,7 +175,9 @@ class Pathway(Section):
             network = to_network(model, self.inputs, self.species | self.parameters, outputs)
         formulas = [*outputs.values(), *network.definitions.values(), *(it.rate for it in network.reactions)]
         if self.input is not None and not any(self.input in names_in(it) for it in formulas):
-            raise ScenarioError(f"{key}.input", f"no rate or output depends on '{self.input}'. Choose another.")
+            raise ScenarioError(
+                f"{key}.input", f"no rate or output depends on '{self.input}'. Choose another."
+            )
         return network
 
     def _initial_value(self, name: str, key: str) -> float:

@@ -25,7 +25,9 @@ def open_document(content: bytes) -> Any:
     for error in map(document.getError, range(document.getNumErrors())):
         if (error.isError() or error.isFatal()) and error.getErrorId() not in _HARMLESS:
             detail = error.getMessage().strip().splitlines()[-1].strip()
-            raise ValueError(f"line {error.getLine()}: not valid SBML: {error.getShortMessage()}. {detail:.300}")
+            raise ValueError(
+                f"line {error.getLine()}: not valid SBML: {error.getShortMessage()}. {detail:.300}"
+            )
     if document.getModel() is None:
         raise ValueError("it holds no <model>")
     _refuse_features(document.getModel())

@@ -39,7 +39,9 @@ def _quotient(a: Expression, b: Expression) -> Expression:
 def _fold(operator: str, parts: list[Expression]) -> Expression:
     """A balanced tree, so that a long sum is not a deep one."""
     half = len(parts) // 2
-    return Call(operator, (_fold(operator, parts[:half]), _fold(operator, parts[half:]))) if half else parts[0]
+    return (
+        Call(operator, (_fold(operator, parts[:half]), _fold(operator, parts[half:]))) if half else parts[0]
+    )
 
 
 def _by_type(table: dict[str, Any]) -> dict[int, Any]:
@@ -169,7 +171,9 @@ class Translator:
         if kind == libsbml.AST_FUNCTION_PIECEWISE:
             result = parts[-1] if len(parts) % 2 else Literal(math.nan)
             for count, n in enumerate(reversed(range(1, len(parts), 2)), 1):
-                result = _where(parts[n], parts[n - 1], result if count % _NAME_EVERY else self._named(result))
+                result = _where(
+                    parts[n], parts[n - 1], result if count % _NAME_EVERY else self._named(result)
+                )
             return result
         if len(parts) == 1 and kind in _UNARY:
             return _UNARY[kind](*parts)

@@ -57,7 +57,9 @@ class SbmlModel:
             self._declare(reaction.getId())
             for _, it in _references(reaction):
                 if it.isSetId() and model.getLevel() > 2:
-                    self._add_parameter(it.getId(), it.getStoichiometry() if it.isSetStoichiometry() else None)
+                    self._add_parameter(
+                        it.getId(), it.getStoichiometry() if it.isSetStoichiometry() else None
+                    )
         self._add_rules(model)
         self._add_reactions(model)
         self.names = [*self.species, *self.parameters, *self.reactions]
@@ -81,7 +83,8 @@ class SbmlModel:
             raise ValueError(f"species '{name}' has a compartment or conversion factor that is not declared")
         self._declare(name)
         is_amount = (
-            species.getHasOnlySubstanceUnits() or model.getCompartment(size).getSpatialDimensionsAsDouble() == 0
+            species.getHasOnlySubstanceUnits()
+            or model.getCompartment(size).getSpatialDimensionsAsDouble() == 0
         )
         reacts = not (species.getBoundaryCondition() or species.getConstant())
         self.species[name] = Species(size, not is_amount, reacts, conversion or 1)
@@ -89,13 +92,16 @@ class SbmlModel:
             amount = Literal(species.getInitialAmount())
             self.initial[name] = amount if is_amount else divide(amount, size)
         elif species.isSetInitialConcentration():
-            self.initial[name] = multiply(Literal(species.getInitialConcentration()), size if is_amount else 1)
+            self.initial[name] = multiply(
+                Literal(species.getInitialConcentration()), size if is_amount else 1
+            )
 
     def _add_rules(self, model: Any) -> None:
         settable = {*self.species, *self.parameters}
         rules = [(it, it.getSymbol(), self.initial) for it in model.getListOfInitialAssignments()]
         rules += [
-            (it, it.getVariable(), self.rates if it.isRate() else self.assigned) for it in model.getListOfRules()
+            (it, it.getVariable(), self.rates if it.isRate() else self.assigned)
+            for it in model.getListOfRules()
         ]
         for rule, name, formulas in rules:
             place = f"the {rule.getElementName()} for '{name}'"
@@ -138,7 +144,9 @@ class SbmlModel:
 
 
 def _references(reaction: Any) -> list[tuple[int, Any]]:
-    return [(-1, it) for it in reaction.getListOfReactants()] + [(1, it) for it in reaction.getListOfProducts()]
+    return [(-1, it) for it in reaction.getListOfReactants()] + [
+        (1, it) for it in reaction.getListOfProducts()
+    ]
 
 
 def _locals(reaction: Any) -> list[Any]:

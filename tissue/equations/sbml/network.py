@@ -69,7 +69,9 @@ def to_network(
         if not math.isfinite(numbers[name]):
             raise ValueError(f"the initial value of '{name}' is {numbers[name]}. Give it one in the scenario")
     powers = _Powers({*reacting, *inputs, TIME, *(it for it in constants if numbers[it] >= 0)})
-    definitions = {name: powers.define(name, defined[name]) for name in used if name in varying and name in defined}
+    definitions = {
+        name: powers.define(name, defined[name]) for name in used if name in varying and name in defined
+    }
     _check_dependencies(definitions, states)
     return Network(
         species={name: numbers[name] for name in states},
@@ -175,8 +177,14 @@ class _Powers:
 
     def _is_amount(self, expression: Expression) -> bool:
         if isinstance(expression, Call):
-            return expression.operator in ("+", "*", "/", "**") and all(map(self._is_amount, expression.arguments))
-        return expression in self._never_negative if isinstance(expression, str) else evaluate(expression, {}) >= 0
+            return expression.operator in ("+", "*", "/", "**") and all(
+                map(self._is_amount, expression.arguments)
+            )
+        return (
+            expression in self._never_negative
+            if isinstance(expression, str)
+            else evaluate(expression, {}) >= 0
+        )
 
     def rewrite(self, expression: Expression) -> Expression:
         if not isinstance(expression, Call):

@@ -36,7 +36,10 @@ def concentration(model: Any, name: str, volume: float) -> str | None:
         if space.isSetSpatialDimensions() and space.getSpatialDimensionsAsDouble() != 3:
             return None
         if model.getLevel() > 2:
-            substance, room = substance or model.getSubstanceUnits(), space.getUnits() or model.getVolumeUnits()
+            substance, room = (
+                substance or model.getSubstanceUnits(),
+                space.getUnits() or model.getVolumeUnits(),
+            )
         else:  # many files leave the default of moles standing and mean something else, so it does not count
             substance, room = substance or "substance", species.getSpatialSizeUnits() or space.getUnits()
             room = _builtin(model, "volume", "litre") if room in ("", "volume") else room
@@ -58,11 +61,18 @@ def _measure(model: Any, product: dict[str, int]) -> tuple[float, dict[str, floa
         parts = [(name, 1.0, 0, 1.0)]
         if (definition := model.getUnitDefinition(name)) is not None:
             parts = [
-                (libsbml.UnitKind_toString(it.getKind()), it.getMultiplier(), it.getScale(), it.getExponentAsDouble())
+                (
+                    libsbml.UnitKind_toString(it.getKind()),
+                    it.getMultiplier(),
+                    it.getScale(),
+                    it.getExponentAsDouble(),
+                )
                 for it in definition.getListOfUnits()
             ]
         for kind, multiplier, scale, exponent in parts:
-            if kind not in _KINDS or not (1e-30 < multiplier < 1e30 and abs(scale) < 40 and abs(exponent) <= 3):
+            if kind not in _KINDS or not (
+                1e-30 < multiplier < 1e30 and abs(scale) < 40 and abs(exponent) <= 3
+            ):
                 return math.nan, {}
             multiple, base, power = _KINDS[kind]
             size *= (multiple * multiplier * 10.0**scale) ** (sign * exponent)
