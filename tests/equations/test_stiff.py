@@ -4,7 +4,7 @@ from scipy.integrate import solve_ivp
 
 from tissue import SolverError
 from tissue.equations.network import Network, parse_reaction
-from tissue.equations.stiff import StiffSolver
+from tissue.equations.stiff import StiffSolver, Trial
 from tissue.scenario.loading import load
 
 
@@ -91,3 +91,34 @@ def test_tnf_matches_reference_times_of_death(tolerance):
         tnf.advance(cells, 120.0)
         death[(tnf.outputs(cells)[:, 0] < 0.5) & np.isinf(death)] = step / 30
     np.testing.assert_allclose(death, list(hours.values()), atol=0.05)
+
+
+@pytest.mark.parametrize("tolerance", [1e-2, 1e-8])
+@pytest.mark.parametrize("span", [1.001, 1.5, 1000.0])
+def test_a_pole_is_an_error_and_is_approached_exactly(tolerance, span):
+    twins = solver({"A": 1.0, "B": 1.0}, ["-> A; k * A^2", "-> B; k * B^2"], tolerance)
+    cells = twins.initial(np.array([[1.0]]))
+    twins.advance(cells, 0.99)
+    assert cells[0, 0] == pytest.approx(100, rel=1e-6)
+    with pytest.raises(SolverError):
+        twins.advance(twins.initial(np.array([[1.0]])), span)
+
+
+def test_an_unstable_rest_is_crossed_in_long_steps():
+    twins = solver({"A": 1.0, "B": 1.0}, ["-> A; k * (A - 1)", "B -> ; 1e-9 * B"], 1e-6)
+    cells = twins.initial(np.array([[1.0]]))
+    twins.advance(cells, 1e9)
+    np.testing.assert_allclose(cells[0, :2], [1, np.exp(-1)], rtol=1e-5)
+
+
+@pytest.mark.parametrize("start", [0.0, 1e-9])
+def test_small_species_are_as_accurate_as_large_ones(start):
+    reactions = ["N -> ; 1e-3 * N", "-> A; k", "A -> B; 3 * A", "B -> ; 3 * B"]
+    network = solver({"N": 1e9, "A": start, "B": 0.0}, reactions, 1e-6).network
+    stiff = StiffSolver(network, 1e-6, Trial([3e-9], 1.0) if start == 0 else None)
+    cells = stiff.initial(np.array([[3e-9]]))
+    stiff.advance(cells, 1.0)
+    left, lack = np.exp(-3), 1e-9 - start
+    np.testing.assert_allclose(
+        cells[0, 1:3], [1e-9 - lack * left, 1e-9 - (1e-9 + 3 * lack) * left], rtol=1e-5
+    )

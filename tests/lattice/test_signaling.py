@@ -12,12 +12,13 @@ def exposed(toy):
     """Give a row of cells one course of doses each, and return their output and uptake by the hour."""
     bundled = dump(load("vascular_tumor"))
 
-    def run(name, output, courses, **options):
+    def run(name, output, courses, time_step="1 h", **options):
         pathway = bundled["pathways"][name] | options
         ligand = pathway["ligand"]
         model = toy(
             {
                 "lattice.shape": [len(courses), 1, 1],
+                "time_step": time_step,
                 f"fields.{ligand}": {"unit": bundled["fields"][ligand]["unit"], "diffusion": "0 um^2/s"},
                 f"pathways.{name}": pathway,
                 f"types.cell.pathways.{name}": 1,
@@ -157,3 +158,32 @@ def test_a_fields_unit_does_not_change_the_biology(quick):
     pico, molar = in_units
     np.testing.assert_allclose(molar.fields["tnfa"] * 1e12, pico.fields["tnfa"], rtol=0.01)
     np.testing.assert_allclose(molar.cells["healthy"]["parp"], pico.cells["healthy"]["parp"], rtol=1e-3)
+
+
+def test_a_pathway_needs_no_ligand_and_like_cells_share_the_work(toy):
+    clock = {"time_unit": "1 h", "species": {"X": 1, "Y": 0}, "tolerance": 1e-6, "outputs": {"hand": "X"}}
+    model = toy(
+        {
+            "pathways.clock": clock | {"reactions": ["X -> ; Y", "-> Y; X"]},
+            "types.cell.pathways.clock": 1,
+            "initial.regions.all": {"type": "cell"},
+        }
+    )
+    cells = model.cells["cell"]
+    for hour in range(1, 9):
+        if hour == 4:  # as when a cell is seeded, or changes type
+            cells["links"][0, 0] = -1
+        model.step()
+        np.testing.assert_allclose(cells["hand"][1:], np.cos(hour), atol=1e-4)
+    assert cells["hand"][0] == pytest.approx(np.cos(5), abs=1e-4)
+    assert len(model.signaling[0].amounts) == 2
+
+
+def test_short_steps_keep_the_table_within_its_bounds(exposed):
+    doses = courses([0.001, 0.007], 0.002)
+    table, uptake, integrated = exposed("tnf", "parp", doses, "5 min")
+    exact, exact_uptake, _ = exposed("tnf", "parp", doses, "5 min", method="integrate", tolerance=1e-6)
+    assert max(integrated) == 0
+    np.testing.assert_allclose(table, exact, rtol=0.01)
+    assert (np.abs(uptake - exact_uptake) * doses <= 0.1 * (uptake * doses).max(axis=1, keepdims=True)).all()
+    np.testing.assert_allclose((uptake * doses).sum(axis=1), (exact_uptake * doses).sum(axis=1), rtol=0.01)
