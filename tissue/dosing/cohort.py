@@ -45,6 +45,8 @@ class Cohort:
     Draws are keyed by a patient's number, so every controller meets the same luck.
     """
 
+    saved: tuple[str, ...] = ()
+
     def __init__(self, settings: DosingScenario, seed: int, patients: Array, state: Array) -> None:
         self.settings, self.seed, self.patients = settings, seed, patients
         self.state, self.initial = state, state.copy()

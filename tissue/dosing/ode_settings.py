@@ -69,7 +69,7 @@ class OdeScenario(DosingScenario):
     def dynamics(self) -> "Dynamics":
         from tissue.dosing.ode import Dynamics
 
-        return Dynamics(self, self.tolerance, watch_poles=True)
+        return Dynamics(self, self.tolerance)
 
     def cohort(self, seed: int, patients: "Array") -> "Cohort":
         from tissue.dosing.ode import OdeCohort

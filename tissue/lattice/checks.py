@@ -106,8 +106,10 @@ def _check_field(field: schema.DiffusingField, key: str) -> None:
 
 def _check_pathway(settings: LatticeScenario, name: str) -> None:
     pathway, key = settings.pathways[name], f"pathways.{name}"
-    require_known(pathway.ligand, settings.fields, "field", f"{key}.ligand")
     pathway.check(key)
+    if pathway.ligand is None:
+        return
+    require_known(pathway.ligand, settings.fields, "field", f"{key}.ligand")
     pathway.input_per = _above_zero(
         pathway.input_per, settings.fields[pathway.ligand].unit, f"{key}.input_per"
     )

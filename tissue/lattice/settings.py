@@ -80,7 +80,7 @@ class LatticeScenario(Scenario):
         kind, offered = self.types[name], dict(self.offered(name))
         used = {*kind.senses, *kind.timers, *(rule.variable for rule in self.rules_of(name).values())}
         used |= {test.variable for test in self.conditions(name).values()}
-        used |= {self.pathways[key].ligand for key in kind.pathways}
+        used |= {ligand for key in kind.pathways if (ligand := self.pathways[key].ligand)}
         used |= {offered[key].source for key in used if offered[key].kind == "relative"}
         return {key: it for key, it in offered.items() if key in used or it.kind in ("pathway", "counter")}
 
