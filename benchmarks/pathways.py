@@ -58,11 +58,16 @@ def ours(pathway: Pathway, doses: Array) -> tuple[Array, float]:
     return np.stack(courses, axis=1), time.process_time() - begun
 
 
-def theirs(runner: roadrunner.RoadRunner, network: Network, doses: Array, setting: tuple) -> tuple[Array, float]:
+def theirs(
+    runner: roadrunner.RoadRunner, network: Network, doses: Array, setting: tuple
+) -> tuple[Array, float]:
     """Through its leanest calls: the model's own setters, and one step of the integrator."""
     model, integrator = runner.model, runner.integrator
     integrator.relative_tolerance, integrator.absolute_tolerance = setting
-    start, courses = np.array(list(network.species.values())), np.empty((len(doses), HOURS, len(network.species)))
+    start, courses = (
+        np.array(list(network.species.values())),
+        np.empty((len(doses), HOURS, len(network.species))),
+    )
     ligand = np.array([model.getGlobalParameterIds().index(network.inputs[0])], np.int32)
     begun = time.process_time()
     for cell, course in enumerate(doses):
@@ -76,7 +81,9 @@ def theirs(runner: roadrunner.RoadRunner, network: Network, doses: Array, settin
 
 def main() -> None:
     rng = np.random.default_rng(1)
-    doses = 1.344 * 10 ** rng.uniform(-4, 0, (CELLS, 1)) * rng.lognormal(0, 0.3, (CELLS, HOURS))  # 0.1 pM to 1 nM
+    doses = (
+        1.344 * 10 ** rng.uniform(-4, 0, (CELLS, 1)) * rng.lognormal(0, 0.3, (CELLS, HOURS))
+    )  # 0.1 pM to 1 nM
     network = load("vascular_tumor").network("tnf")
     runner = roadrunner.RoadRunner(as_sbml(network))
     assert runner.model.getFloatingSpeciesIds() == list(network.species)

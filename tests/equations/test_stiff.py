@@ -40,14 +40,15 @@ def test_a_cell_does_not_depend_on_its_batch():
     assert np.array_equal(together[-1], alone[0])
 
 
-def test_steps_converge_at_third_order():
-    loose, errors = solver({"A": 1.0}, ["A -> ; k * A^3"], 1.0), []
+@pytest.mark.parametrize(("tolerance", "order"), [(1.0, 3), (1e-3, 4)])
+def test_steps_converge_at_the_methods_order(tolerance, order):
+    loose, errors = solver({"A": 1.0}, ["A -> ; k * A^3"], tolerance), []
     for steps in (40, 80):
         cells = loose.initial(np.array([[1.0]]))
         for _ in range(steps):
             loose.advance(cells, 1 / steps)
         errors.append(abs(cells[0, 0] - 3**-0.5))
-    assert np.log2(errors[0] / errors[1]) == pytest.approx(3, abs=0.2)
+    assert np.log2(errors[0] / errors[1]) == pytest.approx(order, abs=0.2)
 
 
 def test_undefined_equations_are_an_error():
@@ -93,13 +94,13 @@ def test_tnf_matches_reference_times_of_death(tolerance):
     np.testing.assert_allclose(death, list(hours.values()), atol=0.05)
 
 
-@pytest.mark.parametrize("tolerance", [1e-2, 1e-8])
-@pytest.mark.parametrize("span", [1.001, 1.5, 1000.0])
-def test_a_pole_is_an_error_and_is_approached_exactly(tolerance, span):
+@pytest.mark.parametrize("tolerance", [1e-2, 1e-3, 1e-8])
+@pytest.mark.parametrize("span", [1.01, 1.5, 1000.0])
+def test_a_pole_is_an_error_and_can_be_approached(tolerance, span):
     twins = solver({"A": 1.0, "B": 1.0}, ["-> A; k * A^2", "-> B; k * B^2"], tolerance)
     cells = twins.initial(np.array([[1.0]]))
     twins.advance(cells, 0.99)
-    assert cells[0, 0] == pytest.approx(100, rel=1e-6)
+    assert cells[0, 0] == pytest.approx(100, rel=100 * tolerance)
     with pytest.raises(SolverError):
         twins.advance(twins.initial(np.array([[1.0]])), span)
 

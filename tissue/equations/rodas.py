@@ -1,15 +1,6 @@
 """The stiff solver's kernels, which give each cell of a batch its own adaptive step.
 
-The method is RODAS3 (Sandu et al. 1997), an L-stable Rosenbrock method of order 3. With
-M = I / (γ h) - J and γ = 1/2:
-
-    M k1 = f(y)
-    M k2 = f(y) + 4 k1 / h
-    M k3 = f(y + 2 k1) + (k1 - k2) / h
-    M k4 = f(y + 2 k1 + k3) + (k1 - k2 - 8 k3 / 3) / h
-
-The new state is y + 2 k1 + k3 + k4, and k4 estimates its error. A cell that finishes hands its lane
-to the next one waiting, so a slow cell holds up nobody.
+A cell that finishes hands its lane to the next one waiting, so a slow cell holds up nobody.
 """
 
 from collections.abc import Callable
@@ -19,7 +10,8 @@ import numpy as np
 from numba import float64, int64, typeof, types
 
 from tissue.equations.codegen import LANES, SIGNATURE
-from tissue.equations.sparse import apply
+from tissue.equations.methods import RODAS3, Method
+from tissue.equations.sparse import add_product, apply
 from tissue.kernels import Array, kernel, typed_kernel
 
 MAX_STEPS = 100_000
@@ -40,32 +32,32 @@ class System(NamedTuple):
     slots: int
     tolerance: float
     floors: Array
+    method: Method
 
 
 @kernel
-def _add_over_step(out: Array, weight: float, k: Array, rate: Array) -> None:
-    """out += weight * k / h"""
-    for row in range(out.size // LANES):
-        for i in range(LANES):
-            out[row * LANES + i] += weight * k[row * LANES + i] * rate[i]
+def _add(out: Array, weight: float, k: Array, first: int, size: int) -> None:
+    """Add a multiple of the stage that starts at `first`."""
+    for n in range(size):
+        out[n] += weight * k[np.uint64(first + n)]
 
 
 @kernel
-def _add(out: Array, weight: float, k: Array) -> None:
-    for i in range(k.size):
-        out[i] += weight * k[i]
+def _copy(out: Array, first: int, source: Array, size: int) -> None:
+    for n in range(size):
+        out[np.uint64(first + n)] = source[n]
 
 
 @kernel
-def _factor(system: System, matrix: Array, rate: Array) -> None:
+def _factor(system: System, matrix: Array, rate: Array, over_gamma: Array) -> None:
     """Turn the Jacobian in `matrix` into the factors of M."""
     for i in range(system.entries * LANES):
         # An infinite slope, like a square root's at zero, would freeze its species.
         matrix[i] = -matrix[i] if abs(matrix[i]) < np.inf else 0.0
-    matrix[system.entries * LANES :] = 0.0
+    for i in range(system.entries * LANES, matrix.size):
+        matrix[np.uint64(i)] = 0.0
     for slot in system.diagonal:
-        for i in range(LANES):
-            matrix[np.uint64(slot + i)] += 2.0 * rate[i]
+        add_product(matrix, slot, rate, 0, over_gamma, 0)
     apply(system.factor, matrix, matrix)
 
 
@@ -94,7 +86,7 @@ def _has_negative_pivot(system: System, matrix: Array) -> bool:
 def _void_poles(system: System, matrix: Array, old: Array, new: Array, slope: Array, error: Array) -> None:
     """Void a step that is too long for a species' growth (a negative pivot) and moves it against its slope.
 
-    The method is exact for y' = y², so its own estimate would let it step clean over the pole.
+    RODAS3 is exact for y' = y², so its own estimate would let it step clean over the pole.
     """
     for row, slot in enumerate(system.diagonal):
         for i in range(LANES):
@@ -106,7 +98,7 @@ def _void_poles(system: System, matrix: Array, old: Array, new: Array, slope: Ar
 
 _EQUATIONS = types.FunctionType(SIGNATURE)
 _PLAN = np.empty((0, 3), np.int64)
-_SYSTEM = typeof(System(np.empty(0), np.empty(0, np.int64), _PLAN, _PLAN, 0, 0, 0.0, np.empty(0)))
+_SYSTEM = typeof(System(np.empty(0), np.empty(0, np.int64), _PLAN, _PLAN, 0, 0, 0.0, np.empty(0), RODAS3))
 
 
 @typed_kernel(int64(_EQUATIONS, _EQUATIONS, _SYSTEM, float64[:, ::1], float64))
@@ -114,10 +106,11 @@ def advance(slopes: Equations, jacobian: Equations, system: System, cells: Array
     count, width = cells.shape
     size = system.diagonal.size * LANES
     y, trial, matrix = np.zeros(width * LANES), np.zeros(width * LANES), np.zeros(system.slots * LANES)
-    k1, k2, k3, k4 = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    a, c = system.method.a, system.method.c
+    slope, k, terms, stages = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(len(a) * size)
     left, step, rate, error = np.zeros(LANES), np.ones(LANES), np.ones(LANES), np.zeros(LANES)
     cell, attempts = np.zeros(LANES, np.int64), np.zeros(LANES, np.int64)
-    slack = np.ones(LANES)
+    slack, over_gamma = np.ones(LANES), np.full(LANES, 1.0 / system.method.gamma)
     waiting = done = 0
     while done < count:
         for i in range(LANES):
@@ -129,30 +122,30 @@ def advance(slopes: Equations, jacobian: Equations, system: System, cells: Array
             rate[i] = 1.0 / step[i]
 
         jacobian(y, system.constants, matrix)
-        _factor(system, matrix, rate)
-        slopes(y, system.constants, k1)
-        for n in range(size):
-            k2[n] = k1[n]
-        apply(system.solve, matrix, k1)
-        _add_over_step(k2, 4.0, k1, rate)
-        apply(system.solve, matrix, k2)
-        for n in range(y.size):
-            trial[n] = y[n]
-        _add(trial, 2.0, k1)
-        _add(k1, -1.0, k2)
-        slopes(trial, system.constants, k3)
-        _add_over_step(k3, 1.0, k1, rate)
-        apply(system.solve, matrix, k3)
-        _add(trial, 1.0, k3)
-        _add(k1, -8.0 / 3.0, k3)
-        slopes(trial, system.constants, k4)
-        _add_over_step(k4, 1.0, k1, rate)
-        apply(system.solve, matrix, k4)
-        _add(trial, 1.0, k4)
-        _measure(system, y, trial, k4, slack, error)
+        _factor(system, matrix, rate, over_gamma)
+        slopes(y, system.constants, slope)
+        for s in range(len(a)):
+            if s and a[s, 0]:
+                _copy(trial, 0, y, y.size)
+                for j in range(s):
+                    if a[s, j]:
+                        _add(trial, a[s, j], stages, j * size, size)
+                slopes(trial, system.constants, k)
+            else:  # it reads f(y)
+                _copy(k, 0, slope, size)
+            if s:
+                for n in range(size):
+                    terms[n] = c[s, 0] * stages[n]
+                for j in range(1, s):
+                    _add(terms, c[s, j], stages, j * size, size)
+                for row in range(0, size, LANES):
+                    add_product(k, row, terms, row, rate, 0)
+            apply(system.solve, matrix, k)
+            _copy(stages, s * size, k, size)
+        _add(trial, 1.0, k, 0, size)
+        _measure(system, y, trial, k, slack, error)
         if _has_negative_pivot(system, matrix):
-            slopes(y, system.constants, k1)
-            _void_poles(system, matrix, y, trial, k1, error)
+            _void_poles(system, matrix, y, trial, slope, error)
 
         for i in range(LANES):
             if left[i] == 0.0:
@@ -173,7 +166,8 @@ def advance(slopes: Equations, jacobian: Equations, system: System, cells: Array
                     cells[cell[i], row] = y[row * LANES + i]
                 done += 1
             else:
-                step[i] = min(left[i], step[i] * min(6.0, max(0.1, 0.9 * (error[i] + 1e-12) ** (-1.0 / 3.0))))
+                growth = 0.9 * (error[i] + 1e-12) ** (-1.0 / system.method.order)
+                step[i] = min(left[i], step[i] * min(6.0, max(0.1, growth)))
     return True
 
 

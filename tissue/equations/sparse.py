@@ -5,7 +5,13 @@ batch. There is no pivoting: I / (γ h) - J is dominated by its diagonal once th
 enough, and a step that goes wrong is rejected by the error control.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import types
+from numba.extending import intrinsic
 
 from tissue.equations.codegen import LANES
 from tissue.kernels import Array, kernel
@@ -47,35 +53,47 @@ class Elimination:
 
 
 SCALE, INVERT = -1, -2
+_ROW = ir.VectorType(ir.DoubleType(), LANES)
+_FUSE = ("contract",)
+
+
+def _row_operation(formula: Callable[..., Any]) -> Any:
+    """`f(out, i, a, j, b, k)` sets out's row at offset i to a `formula` of it, and of a's and b's rows.
+
+    It is spelled in vector instructions, since Numba leaves a loop scalar where its arrays may overlap.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        places = []
+        for n in (0, 2, 4):
+            data = context.make_array(signature.args[n])(context, builder, arguments[n]).data
+            places.append(builder.bitcast(builder.gep(data, [arguments[n + 1]]), _ROW.as_pointer()))
+        rows = [builder.load(place, align=8) for place in places]
+        builder.store(formula(builder, *rows), places[0], align=8)
+
+    def typed(_: Any, out: Any, i: Any, a: Any, j: Any, b: Any, k: Any) -> Any:
+        batch = types.float64[::1]
+        return types.void(batch, types.int64, batch, types.int64, batch, types.int64), generate
+
+    return intrinsic(typed)
+
+
+_subtract_product = _row_operation(
+    lambda do, out, a, b: do.fsub(out, do.fmul(a, b, flags=_FUSE), flags=_FUSE)
+)
+add_product = _row_operation(lambda do, out, a, b: do.fadd(out, do.fmul(a, b, flags=_FUSE), flags=_FUSE))
+_set_product = _row_operation(lambda do, _, a, b: do.fmul(a, b))
+_set_inverse = _row_operation(lambda do, _, a, b: do.fdiv(_ROW([1.0] * LANES), a))
 
 
 @kernel
 def apply(operations: Array, matrix: Array, values: Array) -> None:
     """Run a plan in place: `factor` with the matrix as its own `values`, then `solve` on a vector."""
     for n in range(operations.shape[0]):
-        target, a, b = np.uint64(operations[n, 0]), np.uint64(operations[n, 1]), operations[n, 2]
+        target, a, b = operations[n, 0], operations[n, 1], operations[n, 2]
         if b >= 0:
-            _subtract_product(values, target, matrix, a, np.uint64(b))
+            _subtract_product(values, target, matrix, a, values, b)
         elif b == SCALE * LANES:
-            for i in range(LANES):
-                values[target + np.uint64(i)] *= matrix[a + np.uint64(i)]
+            _set_product(values, target, matrix, a, values, target)
         else:
-            for i in range(LANES):
-                values[target + np.uint64(i)] = 1.0 / values[target + np.uint64(i)]
-
-
-@kernel
-def _subtract_product(values: Array, target: np.uint64, matrix: Array, a: np.uint64, b: np.uint64) -> None:
-    # Loading four lanes before storing any lets them share an instruction, though the arrays may overlap.
-    for lane in range(0, LANES, 4):
-        i, j, k, m = np.uint64(lane), np.uint64(lane + 1), np.uint64(lane + 2), np.uint64(lane + 3)
-        first = values[target + i] - matrix[a + i] * values[b + i]
-        second = values[target + j] - matrix[a + j] * values[b + j]
-        third = values[target + k] - matrix[a + k] * values[b + k]
-        fourth = values[target + m] - matrix[a + m] * values[b + m]
-        values[target + i], values[target + j], values[target + k], values[target + m] = (
-            first,
-            second,
-            third,
-            fourth,
-        )
+            _set_inverse(values, target, values, target, values, target)

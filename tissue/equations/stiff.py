@@ -8,6 +8,7 @@ import numpy as np
 
 from tissue.equations import rodas
 from tissue.equations.codegen import CompiledNetwork
+from tissue.equations.methods import method_for
 from tissue.equations.network import Network
 from tissue.equations.sparse import Elimination
 from tissue.errors import SolverError
@@ -48,10 +49,13 @@ class StiffSolver:
             plan.slots,
             _TRIAL_TOLERANCE,
             np.full(len(sizes), NEGLIGIBLE * given.max()),
+            method_for(_TRIAL_TOLERANCE),
         )
         reached = self._peaks(trial, given.max()) if trial and not sizes.all() else given.min()
         self.floors: Array = NEGLIGIBLE * np.where(sizes > 0, sizes, reached)
-        self._system = self._system._replace(tolerance=tolerance, floors=self.floors)
+        self._system = self._system._replace(
+            tolerance=tolerance, floors=self.floors, method=method_for(tolerance)
+        )
 
     def _peaks(self, trial: Trial, largest: float) -> Array:
         """Rough peaks, of at most `largest`, which also stands in for a species that never appears."""
@@ -70,7 +74,8 @@ class StiffSolver:
         """Move `cells` on by `span`, in place."""
         if not rodas.advance(self._code.slopes, self._code.jacobian, self._system, cells, span):
             raise SolverError(
-                "its equations blow up or are undefined (a division by zero, or a bad log or root)"
+                "its equations blow up or are undefined (a division by zero, or a bad log or root), "
+                f"or take the solver over {rodas.MAX_STEPS:,} steps in one time step"
             )
 
     def outputs(self, cells: Array) -> Array:

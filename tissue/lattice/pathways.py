@@ -1,8 +1,7 @@
 """A `[pathways.NAME]` table, and the network that it declares or imports."""
 
 import math
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -19,18 +18,15 @@ from pydantic import (
 
 from tissue.equations.expression import Expression, names_in, parse
 from tissue.equations.network import MAX_REACTIONS, MAX_SPECIES, Network, parse_reaction
-from tissue.errors import ScenarioError, blame, require_known, sentence, suggest
+from tissue.errors import ScenarioError, blame, suggest
 from tissue.files import digest
 from tissue.scenario.base import Name, Section
-from tissue.scenario.units import Deferred, Period, convert, default, defer
+from tissue.scenario.units import Deferred, Period, default
 
 if TYPE_CHECKING:
-    from tissue.equations.sbml.model import SbmlModel
+    from tissue.lattice.imported import Imported
 
 UPTAKE = "<uptake>"
-MAX_FILE_BYTES = 20_000_000
-# An imported model has to give its published results, to 0.1%, with nobody tuning it.
-IMPORTED_DEFAULTS = {"method": "integrate", "tolerance": 1e-6}
 
 
 class Pathway(Section):
@@ -72,13 +68,13 @@ class Pathway(Section):
 
     def network(self, key: str) -> Network:
         """The equations. The last output is the ligand's uptake."""
-        return self._written(key) if self.file is None else self._imported(key)
+        return self._written(key) if self.file is None else self._imported(key).network()
 
     def typical_input(self, key: str) -> float:
         """The input's value in the file, where it has one above zero."""
         if self.file is None or self.input is None:
             return 1.0
-        value = self._initial_value(self.input, key)
+        value = self._imported(key).initial_value(self.input)
         return value if 0 < value < math.inf else 1.0
 
     def check(self, key: str) -> None:
@@ -91,7 +87,7 @@ class Pathway(Section):
         if self.file is None:
             self._refuse_unused(network, key)
         else:
-            self._adopt_defaults(key)
+            self._imported(key).fill_in()
         if self.ligand is not None and "input_per" not in self.model_fields_set:
             cause = (
                 "" if self.file is None else f", and the file gives '{self.input}' no unit of concentration"
@@ -99,7 +95,7 @@ class Pathway(Section):
             fix = f'Give the concentration at which {self.input} is 1, like "1 nM"'
             raise ScenarioError(f"{key}.input_per", f"missing{cause}. {fix}.")
 
-    def _outputs(self, names: Collection[str], key: str) -> dict[str, Expression]:
+    def parse_outputs(self, names: Collection[str], key: str) -> dict[str, Expression]:
         outputs = {}
         for output, text in self.outputs.items():
             with blame(f"{key}.outputs.{output}"):
@@ -121,7 +117,7 @@ class Pathway(Section):
             with blame(f"{key}.reactions.{number}"):
                 reactions.append(parse_reaction(text, self.species, self.inputs, names))
         return Network(
-            self.species, self.inputs, self.parameters, tuple(reactions), self._outputs(names, key)
+            self.species, self.inputs, self.parameters, tuple(reactions), self.parse_outputs(names, key)
         )
 
     def _refuse_unused(self, network: Network, key: str) -> None:
@@ -133,73 +129,9 @@ class Pathway(Section):
                 problem = f"no reaction or output uses it. {suggest(unused, sorted(used))}"
                 raise ScenarioError(f"{key}.{group}.{unused}", problem)
 
-    @contextmanager
-    def _blaming_file(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            raise ScenarioError(f"{key}.file", sentence(f"{self.file}: {error}")) from None
-        except OSError as error:
-            raise ScenarioError(f"{key}.file", f"{self.file}: {error.strerror}.") from None
-
-    def _model(self, key: str) -> "SbmlModel":
+    def _imported(self, key: str) -> "Imported":
         if find_spec("libsbml") is None:
             raise ScenarioError(f"{key}.file", 'reading SBML needs an extra: pip install "tissue-sim[sbml]"')
-        from tissue.equations.sbml.model import read_model
+        from tissue.lattice.imported import Imported
 
-        with self._blaming_file(key):
-            if not (path := Path(str(self.file))).is_file():
-                raise ValueError("there is no such file. Its path is taken from the scenario's folder")
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise ValueError(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
-            return read_model(path.read_bytes())
-
-    def _imported(self, key: str) -> Network:
-        if self.reactions:
-            raise ScenarioError(f"{key}.reactions", "a pathway takes `reactions` or a `file`. Remove one.")
-        model = self._model(key)
-        from tissue.equations.sbml.network import to_network
-
-        for name in self.inputs:
-            require_known(name, [*model.species, *model.parameters], "species or parameter", f"{key}.input")
-        for group, other in (("species", "parameters"), ("parameters", "species")):
-            for name in getattr(self, group):
-                place = f"{key}.{group}.{name}"
-                if name in getattr(model, other):
-                    raise ScenarioError(place, f"the file has it among its {other}. Move it to `{other}`.")
-                require_known(name, getattr(model, group), "id", place)
-                if name in model.assigned and name != self.input:
-                    raise ScenarioError(place, "a rule of the file sets it. Change what that rule reads.")
-        outputs = self._outputs(model.names, key)
-        with self._blaming_file(key):
-            network = to_network(model, self.inputs, self.species | self.parameters, outputs)
-        formulas = [*outputs.values(), *network.definitions.values(), *(it.rate for it in network.reactions)]
-        if self.input is not None and not any(self.input in names_in(it) for it in formulas):
-            raise ScenarioError(
-                f"{key}.input", f"no rate or output depends on '{self.input}'. Choose another."
-            )
-        return network
-
-    def _initial_value(self, name: str, key: str) -> float:
-        from tissue.equations.sbml.network import initial_value
-
-        return initial_value(self._model(key), name, self.species | self.parameters)
-
-    def _adopt_defaults(self, key: str) -> None:
-        from tissue.equations.sbml import units
-
-        model, given = self._model(key), set(self.model_fields_set)
-        for option in IMPORTED_DEFAULTS.keys() - given:
-            setattr(self, option, IMPORTED_DEFAULTS[option])
-        if "time_unit" not in given:
-            if (unit := units.time_unit(model.document.getModel())) is None:
-                problem = 'missing, and the file declares none. Give the unit of its rates, like "1 min".'
-                raise ScenarioError(f"{key}.time_unit", problem)
-            with self._blaming_file(key):
-                self.time_unit = convert(unit, "h")
-        if "input_per" not in given and self.input is not None:
-            species = model.species.get(self.input)
-            volume = self._initial_value(species.compartment, key) if species else math.nan
-            if unit := units.concentration(model.document.getModel(), self.input, volume):
-                with self._blaming_file(key):
-                    self.input_per = defer(unit)
+        return Imported(self, key)

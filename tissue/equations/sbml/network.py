@@ -13,6 +13,7 @@ from tissue.equations.sbml.mathml import TIME
 from tissue.equations.sbml.model import SbmlModel
 
 MAX_DEPENDENCIES = 20_000  # pairs of a formula and a species that it depends on
+_IDLE = "<idle>"
 
 
 def to_network(
@@ -57,8 +58,8 @@ def to_network(
             states.append(name := f"<switch {number}>")
             start[name] = 0
             reactions.append(Reaction({name: 1}, switch))
-    if not states:
-        raise ValueError("nothing in it changes with time: it needs a reaction or a rate rule")
+    if not states:  # its outputs follow the input at once, but a network needs a species
+        start[_IDLE], states = 0, [_IDLE]
     if len(states) > MAX_SPECIES:
         raise ValueError(f"its {len(states):,} changing species are past the limit of {MAX_SPECIES}")
 
