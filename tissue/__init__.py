@@ -2,6 +2,7 @@
 
 from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
+from tissue.studies.commands import fit, resume, sweep, validate
 from tissue.scenario.catalog import list_scenarios
 
 __all__ = [
@@ -14,4 +15,8 @@ __all__ = [
     "list_scenarios",
     "new",
     "run",
+    "fit",
+    "resume",
+    "sweep",
+    "validate",
 ]
