@@ -2,8 +2,8 @@
 
 from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
-from tissue.studies.commands import fit, resume, sweep, validate
 from tissue.scenario.catalog import list_scenarios
+from tissue.studies.commands import fit
 
 __all__ = [
     "ScenarioError",
@@ -12,11 +12,8 @@ __all__ = [
     "build",
     "check",
     "environment",
+    "fit",
     "list_scenarios",
     "new",
     "run",
-    "fit",
-    "resume",
-    "sweep",
-    "validate",
 ]

@@ -4,10 +4,12 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from tissue.errors import TissueError
 
 
 def cache_folder(name: str) -> Path:
@@ -30,3 +32,22 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def empty_folder(out: str | Path) -> Iterator[Path]:
+    """Yield `out`, which must be new or empty. A block that fails before it writes leaves no new folder."""
+    path = Path(out).expanduser()
+    existed = path.exists()
+    if existed and (not path.is_dir() or any(path.iterdir())):
+        raise TissueError(
+            f"'{out}' already holds something, and nothing is overwritten. Choose another --out."
+        )
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        yield path
+    except BaseException:
+        if not existed:
+            with suppress(OSError):
+                path.rmdir()
+        raise
