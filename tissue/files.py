@@ -40,9 +40,7 @@ def empty_folder(out: str | Path) -> Iterator[Path]:
     path = Path(out).expanduser()
     existed = path.exists()
     if existed and (not path.is_dir() or any(path.iterdir())):
-        raise TissueError(
-            f"'{out}' already holds something, and nothing is overwritten. Choose another --out."
-        )
+        raise TissueError(f"'{out}' already holds something, which must not be lost. Choose another --out.")
     path.mkdir(parents=True, exist_ok=True)
     try:
         yield path

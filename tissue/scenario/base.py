@@ -1,13 +1,12 @@
 """What every scenario has, whatever its model."""
 
-import keyword
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
-
-from tissue.errors import ScenarioError, suggest
+from tissue.errors import ScenarioError
+from tissue.scenario.section import Name, Section, Seed, Share, UnknownKeyError
+from tissue.scenario.studies import Checkpoints, Fit
 from tissue.scenario.units import Period, Quantity, default
 
 if TYPE_CHECKING:
@@ -15,43 +14,27 @@ if TYPE_CHECKING:
     from tissue.results.run import Run
     from tissue.workers import Workers
 
+__all__ = ["Learning", "Name", "Progress", "Scenario", "Section", "Seed", "Share", "UnknownKeyError"]
+
 MAX_TICKS = 100_000_000
 
 # Called with a stage's name, the work done and the work in all.
 Progress = Callable[[str, int, int], None]
 
 
-def _name(text: str) -> str:
-    if not (text.isidentifier() and len(text) <= 64):
-        raise ValueError(f"'{text}' cannot be a name. Use up to 64 letters, digits and _, a letter first")
-    if keyword.iskeyword(text):
-        raise ValueError(f"'{text}' is a reserved word. Write '{text}_', or choose another name")
-    return text
+class Learning:
+    """What a model learns before it runs, as far as a study has to know."""
 
+    def shaped_by(self, key: str) -> bool:
+        """Whether a dotted key belongs to the learner or to what rewards it, and so calls for new training."""
+        raise NotImplementedError
 
-Name = Annotated[str, AfterValidator(_name)]
-Seed = Annotated[int, Field(ge=0, lt=2**63)]
-Share = Annotated[float, Field(ge=0, le=1)]
+    def keep(self, folder: Path, workers: "Workers", progress: Progress) -> dict[str, Any]:
+        """The overrides that load the policy in `folder`, trained now if it is not there.
 
-
-class UnknownKeyError(ValueError):
-    def __init__(self, key: str, hint: str) -> None:
-        super().__init__(f"unknown key. {hint}")
-        self.key = key
-
-
-class Section(BaseModel):
-    """A table of a scenario. It takes no unknown key, and no value of another type."""
-
-    model_config = ConfigDict(strict=True, validate_default=True, allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                raise UnknownKeyError(key, suggest(key, cls.model_fields))
-        return table
+        With none, the policy is held by training it alike each time: see `Scenario.trained_at`.
+        """
+        return {}
 
 
 class Scenario(Section):
@@ -64,6 +47,10 @@ class Scenario(Section):
     duration: Period
     time_step: Period = default("1 h")
     record_every: Period | None = None
+    checkpoints: Checkpoints | None = None
+    fit: Fit | None = None
+    # By dotted key, the values that training sees in place of the scenario's own.
+    trained_at: dict[str, Any] | None = None
 
     @property
     def ticks(self) -> int:
@@ -89,6 +76,8 @@ class Scenario(Section):
     def resolve(self) -> None:
         """Check what spans several keys, and convert the quantities whose unit depends on another key."""
         _ = self.ticks, self.record_ticks
+        if self.checkpoints and self.checkpoints.every:
+            self.ticks_in(self.checkpoints.every, "checkpoints.every")
 
     def inputs(self) -> dict[str, Path]:
         """The files that the scenario reads, by dotted key."""
@@ -101,6 +90,10 @@ class Scenario(Section):
     def report_sections(self, run: "Run") -> list[Any]:
         """What this kind of model adds to `report.html`."""
         return []
+
+    def learning(self) -> Learning | None:
+        """None if nothing is learned."""
+        return None
 
     def build(self, workers: "Workers", progress: Progress) -> "Model":
         """The model at tick 0, trained if it learns."""

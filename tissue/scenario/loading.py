@@ -3,8 +3,8 @@
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import reduce
-from importlib.metadata import entry_points
+from functools import cache, reduce
+from importlib.metadata import EntryPoints, entry_points
 from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ def load(scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Sc
     layers = _read_layers(locate(scenario), ())
     files = len(layers)
     for key, value in (overrides or {}).items():
-        layers.append(Layer("--set", _anchor_files(nest(key, _plain(value)), Path.cwd())))
+        layers.append(Layer("--set", override(key, value)))
     table: Table = {}
     for layer in layers:
         table = merge(table, layer.table)
@@ -46,8 +46,16 @@ def load(scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Sc
         raise
 
 
+@cache
+def _models() -> EntryPoints:
+    return entry_points(group="tissue.models")
+
+
 def validate(table: Table) -> Scenario:
-    models = entry_points(group="tissue.models")
+    models = _models()
+    if table.get("model") not in list(models.names):  # it may have been installed since
+        _models.cache_clear()
+        models = _models()
     if "model" not in table:
         choices = " or ".join(f'model = "{name}"' for name in sorted(models.names))
         raise ScenarioError("model", f"missing. Add {choices}, or name another scenario with `extends`.")
@@ -63,6 +71,31 @@ def validate(table: Table) -> Scenario:
 def dump(settings: Scenario) -> Table:
     """Every resolved value, as a table that `validate` takes back."""
     return settings.model_dump(mode="json", exclude_none=True)
+
+
+def changed(table: Table, overrides: Mapping[str, Any]) -> Table:
+    """A table with `overrides` under dotted keys."""
+    for key, value in overrides.items():
+        table = merge(table, override(key, value))
+    return table
+
+
+def override(key: str, value: Any) -> Table:
+    return _anchor_files(nest(key, plain(value)), Path.cwd())
+
+
+def look_up(table: Any, key: str) -> Any:
+    """The value under a dotted key, or None. A list's items count from 1."""
+    for step in key.split("."):
+        items = {str(n): item for n, item in enumerate(table, 1)} if isinstance(table, list) else table
+        table = items.get(step) if isinstance(items, dict) else None
+    return table
+
+
+def training_table(settings: Scenario) -> Table:
+    """The scenario as its learners see it."""
+    table = changed(dump(settings), settings.trained_at or {})
+    return {key: it for key, it in table.items() if key not in ("trained_at", "fit", "checkpoints")}
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -82,13 +115,21 @@ def nest(key: str, value: Any) -> Table:
 
 
 def merge(base: Table, changes: Table) -> Table:
-    """Tables merge key by key; any other value replaces; `false` removes what is not a switch."""
+    """Tables merge key by key; any other value replaces; `false` removes what is not a switch.
+
+    A table whose keys are numbers changes those items of a list, counted from 1.
+    """
     merged = dict(base)
     for key, value in changes.items():
         if value is False and not isinstance(merged.get(key, False), bool):
             del merged[key]
         elif isinstance(merged.get(key), dict) and isinstance(value, dict):
             merged[key] = merge(merged[key], value)
+        elif isinstance(merged.get(key), list) and isinstance(value, dict) and "".join(value).isdigit():
+            items = {str(n): item for n, item in enumerate(merged[key], 1)}
+            if beyond := value.keys() - items.keys():
+                raise ScenarioError(f"{key}.{min(beyond)}", f"the list has items 1 to {len(items)}.")
+            merged[key] = list(merge(items, value).values())
         else:
             merged[key] = value
     return merged
@@ -131,12 +172,12 @@ def _anchor_files(table: Table, folder: Path) -> Table:
     return table
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """A Python caller's tuples, paths and NumPy values, as TOML would give them."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, Path):
         return str(value)
     return value.tolist() if hasattr(value, "tolist") else value

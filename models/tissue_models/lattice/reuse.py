@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import tissue
 import tissue_learning
 from tissue.files import cache_folder, digest
 from tissue.results.folder import versions
-from tissue.scenario.loading import dump, merge, validate
+from tissue.scenario.base import Learning, Progress
+from tissue.scenario.loading import merge, training_table, validate
+from tissue.workers import Workers
 from tissue_models.lattice.settings import LearnedTissue
 
 _COSMETIC = {"description": True, "types": {"__all__": {"color"}}}
@@ -15,7 +18,10 @@ _COSMETIC = {"description": True, "types": {"__all__": {"color"}}}
 
 def training_scenario(settings: LearnedTissue) -> LearnedTissue:
     """The scenario that the cells train in. The run's own seed, length and outputs are no part of it."""
-    training, table = settings.policy.training, dump(settings)
+    table = training_table(settings)
+    if settings.trained_at:
+        settings = _checked(table)
+    training = settings.policy.training
     del table["output"]
     table.pop("record_every", None)
     shape = list(map(min, settings.lattice.shape, training.max_shape))
@@ -30,7 +36,11 @@ def training_scenario(settings: LearnedTissue) -> LearnedTissue:
         "duration": f"{training.steps * settings.time_step!r} h",
         "lattice": {"shape": shape},
     }
-    scenario = validate(merge(table, changes))
+    return _checked(merge(table, changes))
+
+
+def _checked(table: dict[str, Any]) -> LearnedTissue:
+    scenario = validate(table)
     assert isinstance(scenario, LearnedTissue)
     return scenario
 
@@ -41,3 +51,20 @@ def cached_policy(settings: LearnedTissue) -> Path:
     packages = Path(tissue.__file__).parent, Path(tissue_learning.__file__).parent, Path(__file__).parent
     code = [path.read_bytes() for package in packages for path in sorted(package.rglob("*.py"))]
     return cache_folder("policies") / f"{digest([json.dumps([values, versions()]).encode(), *code])}.npz"
+
+
+class CellLearning(Learning):
+    def __init__(self, settings: LearnedTissue) -> None:
+        self._settings = settings
+
+    def shaped_by(self, key: str) -> bool:
+        return key.split(".")[0] in ("rules", "reward_scale", "policy")
+
+    def keep(self, folder: Path, workers: Workers, progress: Progress) -> dict[str, Any]:
+        from tissue_models.lattice.model import LearnedModel
+        from tissue_models.lattice.policy_file import write_policy
+
+        path = folder.resolve() / "policy.npz"
+        if not path.exists():
+            write_policy(path, LearnedModel(self._settings, workers, progress).policy, self._settings)
+        return {"policy.file": str(path)}

@@ -1,0 +1,48 @@
+"""Controllers that are trained once, on the scenario that `trained_at` describes, and then serve many runs."""
+
+import copy
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+from tissue.equations.expression import names_in
+from tissue.scenario.base import Learning, Progress
+from tissue.scenario.loading import training_table, validate
+
+if TYPE_CHECKING:
+    from tissue.dosing.controllers import Controller
+
+KEPT = 20
+# What describes the patients. Any other key may change what a controller is, or what it is rewarded for.
+_PATIENTS = ("seed", "parameters", "variables", "patients.spread", "game.selection", "game.payoff", "metrics")
+_trained: dict[tuple[str, str], tuple[Any, "Controller"]] = {}
+
+
+class DoseLearning(Learning):
+    def __init__(self, settings: Any) -> None:
+        texts = [getattr(getattr(settings, "cost", None), "rate", "")]
+        texts += [getattr(it, "reward", None) or "" for it in settings.controller.chosen.values()]
+        words = set(re.findall(r"\w+", " ".join(map(str, texts)))) & {
+            *settings.parameters,
+            *settings.definitions,
+        }
+        self._rewarding = {f"parameters.{name}" for it in words for name in names_in(settings.expression(it))}
+
+    def shaped_by(self, key: str) -> bool:
+        return key in self._rewarding or not f"{key}.".startswith(tuple(f"{it}." for it in _PATIENTS))
+
+
+def build_controller(settings: Any, name: str, progress: Progress) -> "Controller":
+    """One that learns nothing follows the run's own values."""
+    if settings.trained_at:
+        table = training_table(settings)
+        key = name, json.dumps(table)
+        if key not in _trained:
+            if len(_trained) >= KEPT:
+                del _trained[next(iter(_trained))]
+            nominal: Any = validate(table)
+            _trained[key] = nominal, nominal.controller.chosen[name].build(nominal, progress)
+        nominal, controller = _trained[key]
+        if controller.learned():
+            return copy.deepcopy(controller, {id(it): it for it in (nominal, *vars(nominal).values())})
+    return settings.controller.chosen[name].build(settings, progress)
