@@ -29,6 +29,8 @@ class Process:
 class Model(mesa.Model):
     """A clock and its processes. Subclasses add the state, and say what is recorded."""
 
+    saved: tuple[str, ...] = ("tick", "running", "_started", "rng", "random")
+
     def __init__(self, settings: Scenario, workers: Workers) -> None:
         super().__init__(rng=settings.seed)
         self.settings = settings
@@ -75,6 +77,9 @@ class Model(mesa.Model):
     def metrics(self) -> dict[str, Any]:
         """The figures that sum up the run so far."""
         return {}
+
+    def adopt(self) -> None:
+        """Let fresh controllers decide at once, now that a fork has given them another run's state."""
 
     def open_outputs(self, folder: Path) -> None:
         """Start writing whatever the model keeps besides the series."""

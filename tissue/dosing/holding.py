@@ -1,10 +1,11 @@
-"""Controllers that are trained once, on the scenario that `trained_at` describes, and then serve many runs."""
+"""Controllers that are trained once, on the scenario that `trained_at` describes, for many runs."""
 
 import copy
 import json
 import re
 from typing import TYPE_CHECKING, Any
 
+from tissue.dosing.schema import Common
 from tissue.equations.expression import names_in
 from tissue.scenario.base import Learning, Progress
 from tissue.scenario.loading import training_table, validate
@@ -30,6 +31,11 @@ class DoseLearning(Learning):
 
     def shaped_by(self, key: str) -> bool:
         return key in self._rewarding or not f"{key}.".startswith(tuple(f"{it}." for it in _PATIENTS))
+
+
+def dose_learning(settings: Any) -> Learning | None:
+    fixed = all(isinstance(it, Common) for it in settings.controller.chosen.values())
+    return None if fixed else DoseLearning(settings)
 
 
 def build_controller(settings: Any, name: str, progress: Progress) -> "Controller":

@@ -6,6 +6,7 @@ import platform
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,30 @@ FORMAT = 1
 _LIBRARIES = ("tissue-sim", "mesa", "numba", "numpy", "pymoo", "scikit-learn", "scipy")
 
 
+@cache
 def versions() -> dict[str, str]:
     """Of everything that can change a result."""
     return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+def write_json(entries: dict[str, Any], path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(entries, indent=2) + "\n", "utf-8")
+
+
+def write_scenario(settings: Scenario, path: Path, comment: str = "") -> None:
+    """Every resolved value, with copies of the files that it names in `inputs/` beside it."""
+    table = dump(settings)
+    for key, source in settings.inputs().items():
+        copy = f"inputs/{key}{source.suffix}"
+        (path.parent / "inputs").mkdir(exist_ok=True)
+        with replacing(path.parent / copy) as draft:
+            shutil.copyfile(source, draft)
+        table = merge(table, nest(key, copy))
+    with replacing(path) as draft:
+        draft.write_text(
+            "".join(f"# {line}\n" for line in comment.splitlines()) + tomli_w.dumps(table), "utf-8"
+        )
 
 
 class RunWriter:
@@ -40,21 +62,14 @@ class RunWriter:
 
     def update(self, **entries: Any) -> None:
         self._info |= entries
-        with replacing(self.path / "run.json") as draft:
-            draft.write_text(json.dumps(self._info, indent=2) + "\n", "utf-8")
+        write_json(self._info, self.path / "run.json")
 
     @contextmanager
     def recording(self, settings: Scenario, threads: int) -> Iterator[None]:
         """Write what repeats the run, and say in `run.json` if the block does not finish."""
         self.update(seed=settings.seed, threads=threads, versions=versions(), seconds={}, metrics={})
         try:
-            table = dump(settings)
-            for key, source in settings.inputs().items():
-                copy = f"inputs/{key}{source.suffix}"
-                (self.path / "inputs").mkdir(exist_ok=True)
-                shutil.copyfile(source, self.path / copy)
-                table = merge(table, nest(key, copy))
-            (self.path / "scenario.toml").write_text(tomli_w.dumps(table), "utf-8")
+            write_scenario(settings, self.path / "scenario.toml")
             yield
         except BaseException as error:
             self.update(status="failed" if isinstance(error, Exception) else "interrupted", error=str(error))

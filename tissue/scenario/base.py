@@ -26,7 +26,7 @@ class Learning:
     """What a model learns before it runs, as far as a study has to know."""
 
     def shaped_by(self, key: str) -> bool:
-        """Whether a dotted key belongs to the learner or to what rewards it, and so calls for new training."""
+        """Whether a dotted key belongs to the learner or to its rewards, and so calls for new training."""
         raise NotImplementedError
 
     def keep(self, folder: Path, workers: "Workers", progress: Progress) -> dict[str, Any]:

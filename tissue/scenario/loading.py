@@ -162,12 +162,25 @@ def _read_layers(path: Path, children: tuple[Path, ...]) -> list[Layer]:
     return [*_read_layers(parent, children), Layer(str(path), table)]
 
 
+def _names_file(key: str, value: Any) -> bool:
+    return isinstance(value, str) and (key == "file" or key.endswith("_file"))
+
+
+def files_in(table: Table) -> dict[str, Path]:
+    """The files that a table names, by dotted key."""
+    files = {key: Path(value) for key, value in table.items() if _names_file(key, value)}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            files |= {f"{key}.{inner}": path for inner, path in files_in(value).items()}
+    return files
+
+
 def _anchor_files(table: Table, folder: Path) -> Table:
     """Make the paths under `file` and `*_file` keys absolute, since each is relative to its own file."""
     for key, value in table.items():
         if isinstance(value, dict):
             _anchor_files(value, folder)
-        elif isinstance(value, str) and (key == "file" or key.endswith("_file")):
+        elif _names_file(key, value):
             table[key] = str(folder / Path(value).expanduser())
     return table
 
