@@ -31,10 +31,11 @@ class Controller:
 
 class Steady(Controller):
     def __init__(self, doses: Array) -> None:
-        self.doses = doses
+        self.doses, self._begun = doses, False  # a fork meets it after tick 0
 
     def decide(self, visit: Visit) -> Array | None:
-        return None if visit.tick else self.doses
+        begun, self._begun = self._begun, True
+        return None if begun and visit.tick else self.doses
 
 
 class Timetable(Controller):

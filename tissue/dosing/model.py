@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from tissue.dosing.cohort import Cohort
 from tissue.dosing.controllers import Controller, Visit
+from tissue.dosing.holding import build_controller
 from tissue.dosing.settings import HOURS, DosingScenario
 from tissue.errors import SolverError
 from tissue.files import replacing
@@ -41,12 +42,12 @@ class DosingModel(Model):
         self.arms: dict[str, Arm] = {}
         self._folder = Path()
         self.provenance["train_seconds"] = {}
-        for name, options in settings.controller.chosen.items():
+        for name in settings.controller.chosen:
             cohort = settings.cohort(settings.seed or 0, np.arange(settings.patient_count))
             seconds = {"compile": 0.0, "train": 0.0}
             # One BLAS thread, so that the machine's cores change no bit of what is learned.
             with self._blame(name, "in training"), timed(seconds, "train"), threadpool_limits(1):
-                controller = options.build(settings, _labeled(progress, name))
+                controller = build_controller(settings, name, _labeled(progress, name))
             self.provenance["train_seconds"][name] = seconds["train"]
             self.arms[name] = Arm(controller, cohort)
         # Deciding comes last, so that a recorded row holds the doses that start at its time.
@@ -79,6 +80,11 @@ class DosingModel(Model):
                 if doses is not None:
                     cohort.prescribe(who, doses)
         self.running = self.running and any(arm.cohort.followed.size for arm in self.arms.values())
+
+    def adopt(self) -> None:
+        for _, cohort in self.arms.values():
+            cohort.doses[:] = 0.0
+        self._decide()
 
     def column(self, controller: str, name: str) -> str:
         return f"{controller}.{name}" if len(self.arms) > 1 else name

@@ -11,7 +11,7 @@ from pydantic import Field
 from tissue.dosing import schema
 from tissue.equations.expression import Expression, is_condition, names_in, parse, substitute
 from tissue.errors import ScenarioError, blame, require_known
-from tissue.scenario.base import MAX_TICKS, Name, Progress, Scenario
+from tissue.scenario.base import MAX_TICKS, Learning, Name, Progress, Scenario
 from tissue.scenario.units import Quantity
 
 if TYPE_CHECKING:
@@ -194,6 +194,11 @@ class DosingScenario(Scenario):
             "Events": ", ".join(f"{name} ({event.when})" for name, event in self.events.items()) or "none",
             "Memory": f"about {memory / 1e9:.1f} GB, and what a learner's tables take",
         }
+
+    def learning(self) -> Learning | None:
+        from tissue.dosing.holding import dose_learning
+
+        return dose_learning(self)
 
     def build(self, workers: "Workers", progress: Progress) -> "Model":
         from tissue.dosing.model import DosingModel

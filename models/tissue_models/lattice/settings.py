@@ -8,7 +8,7 @@ from pydantic import Field
 from tissue.errors import ScenarioError
 from tissue.lattice.schema import Shape
 from tissue.lattice.settings import LatticeScenario
-from tissue.scenario.base import Progress, Section, Seed, Share
+from tissue.scenario.base import Learning, Progress, Section, Seed, Share
 
 if TYPE_CHECKING:
     from tissue.model import Model
@@ -72,6 +72,11 @@ class LearnedTissue(LatticeScenario):
                 "an earlier training is reused" if cached_policy(self).exists() else "it trains first"
             )
         return super().describe() | {"Policy": policy}
+
+    def learning(self) -> Learning | None:
+        from tissue_models.lattice.reuse import CellLearning
+
+        return CellLearning(self) if self.policy.kind == "learned" and not self.policy.file else None
 
     def build(self, workers: "Workers", progress: Progress) -> "Model":
         from tissue_models.lattice.model import LearnedModel
