@@ -3,6 +3,7 @@
 from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
 from tissue.scenario.catalog import list_scenarios
+from tissue.studies.commands import fit
 
 __all__ = [
     "ScenarioError",
@@ -11,6 +12,7 @@ __all__ = [
     "build",
     "check",
     "environment",
+    "fit",
     "list_scenarios",
     "new",
     "run",

@@ -8,7 +8,7 @@ from pydantic import Field
 from tissue.errors import ScenarioError
 from tissue.lattice.schema import Shape
 from tissue.lattice.settings import LatticeScenario
-from tissue.scenario.base import Progress, Section, Seed, Share
+from tissue.scenario.base import Learning, Progress, Section, Seed, Share
 
 if TYPE_CHECKING:
     from tissue.dosing.controllers import Controller
@@ -85,6 +85,12 @@ class LearnedTissue(LatticeScenario):
                 "an earlier training is reused" if cached_policy(self).exists() else "it trains first"
             )
         return super().describe() | {"Policy": policy}
+
+    def learning(self) -> Learning | None:
+        from tissue_models.lattice.reuse import CellLearning
+
+        trains = self.learners and self.policy.kind == "learned" and not self.policy.file
+        return CellLearning(self) if trains else None
 
     def model_with(
         self, controllers: dict[str, "Controller"], workers: "Workers", progress: Progress
