@@ -2,6 +2,7 @@
 
 from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
+from tissue.results.commands import export, load, report, view
 from tissue.scenario.catalog import list_scenarios
 
 __all__ = [
@@ -14,4 +15,8 @@ __all__ = [
     "list_scenarios",
     "new",
     "run",
+    "export",
+    "load",
+    "report",
+    "view",
 ]

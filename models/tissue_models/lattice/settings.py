@@ -1,7 +1,7 @@
 """The `policy` keys, which add learning to a lattice scenario."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from tissue.scenario.base import Progress, Section, Seed, Share
 
 if TYPE_CHECKING:
     from tissue.model import Model
+    from tissue.results.run import Run
     from tissue.workers import Workers
 
 Kernel = Literal["rbf", "poly", "sigmoid"]
@@ -72,6 +73,11 @@ class LearnedTissue(LatticeScenario):
                 "an earlier training is reused" if cached_policy(self).exists() else "it trains first"
             )
         return super().describe() | {"Policy": policy}
+
+    def report_sections(self, run: "Run") -> list[Any]:
+        from tissue_models.lattice.report import learning_sections
+
+        return learning_sections(self, run)
 
     def build(self, workers: "Workers", progress: Progress) -> "Model":
         from tissue_models.lattice.model import LearnedModel
