@@ -41,6 +41,7 @@ def quick():
         "types.stalk.phenotypes.sprout.rate": "0.01 /h",
         "policy.kind": "rules",
         "output.picture": False,
+        "output.report": False,
     }
 
 

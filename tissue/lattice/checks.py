@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from tissue.errors import ScenarioError, require_known
 from tissue.lattice import columns, schema
+from tissue.lattice.dictionary import check_output
 from tissue.lattice.settings import LatticeScenario
 from tissue.scenario.units import Quantity, resolve
 
@@ -62,6 +63,7 @@ def check_lattice(settings: LatticeScenario) -> None:
     _refuse_repeats(
         [*columns.FIXED, *set(columns.state_names(settings).values())], "types", "column of the dataset"
     )
+    check_output(settings)
 
 
 def _check_spellings(settings: LatticeScenario) -> None:
