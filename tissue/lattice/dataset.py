@@ -1,75 +1,111 @@
-"""`phenotypes.parquet`: what each cell sensed at a sampled time, and what it chose."""
+"""`phenotypes.parquet`: what cells sensed, what they chose, and what came of it."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
+from tissue.files import replacing
 from tissue.kernels import Array
-from tissue.lattice.columns import DECISION, IDENTITY, state_names
-from tissue.lattice.decisions import Decisions
+from tissue.lattice.columns import state_names
+from tissue.lattice.dictionary import chosen_columns, phenotype_names
+from tissue.lattice.sampling import ENDINGS, PART_ROWS, Sampler
 from tissue.lattice.settings import LatticeScenario
 from tissue.results.parts import PartedTable
-from tissue.workers import Workers
 
-PART_ROWS = 500_000
+if TYPE_CHECKING:
+    from tissue.lattice.model import LatticeModel
+
+FORMAT = 2
 _LABEL = pa.dictionary(pa.int16(), pa.string())
+_KINDS = (
+    dict.fromkeys(("time_h", "weight"), pa.float64())
+    | dict.fromkeys(("cell_id", "parent_id", "lineage"), pa.int64())
+    | dict.fromkeys(("type", "phenotype", "fate"), _LABEL)
+    | dict.fromkeys(("divided", "sampled", "open"), pa.bool_())
+)
+
+
+def stepwise_variables(settings: LatticeScenario) -> set[str]:
+    """The state variables that take few values, and so are stored as a dictionary."""
+    variables = (item for name in settings.types for item in settings.variables(name).items())
+    return {key for key, it in variables if it.kind in ("neighbors", "crowding", "timer", "counter")}
 
 
 class Dataset:
     """A variable that a cell's type does not have is null."""
 
-    def __init__(
-        self, settings: LatticeScenario, decisions: dict[str, Decisions], folder: Path, workers: Workers
-    ) -> None:
-        self._decisions, self._states = decisions, state_names(settings)
-        self._phenotypes = list({name: None for kind in settings.types.values() for name in kind.phenotypes})
-        kinds = {
-            "time_h": pa.float64(),
-            "cell_id": pa.int64(),
-            "parent_id": pa.int64(),
-            "type": _LABEL,
-            "phenotype": _LABEL,
-        }
-        names = [*IDENTITY, *self._states.values(), *DECISION]
-        self._schema = pa.schema([(name, kinds.get(name, pa.float32())) for name in names])
-        self._table = PartedTable(folder / "phenotypes.parquet", self._schema, workers)
+    saved = ("_sampler", "_table")
 
-    def add(self, time_h: float) -> None:
+    def __init__(self, model: "LatticeModel", folder: Path, every: int) -> None:
+        settings, self._grid, self._every = model.settings, model.grid, every
+        self._time_step, self._types = float(settings.time_step), list(settings.types)
+        self._states, self._phenotypes = list(state_names(settings)), phenotype_names(settings)
+        # By type: a phenotype's place in the shared list, with -1 last for none; and the bit of each.
+        self._shared = np.full((len(self._types), 17), -1, np.int16)
+        self._bits = np.zeros((len(self._phenotypes), len(self._types)), np.int16)
+        for code, kind in enumerate(settings.types.values()):
+            for index, name in enumerate(kind.phenotypes):
+                self._shared[code, index] = place = self._phenotypes.index(name)
+                self._bits[place, code] = 1 << index
+        self._columns = columns = chosen_columns(settings)
+        fields = [(it.column, _KINDS.get(key.split(".")[0], pa.float32())) for key, it in columns.items()]
+        self._schema = pa.schema(fields, {"format": str(FORMAT)})
+        few = {"time_h", "weight", "x_um", "y_um", "z_um"}
+        few |= {f"state.{key}" for key in stepwise_variables(settings)}
+        repeated = [it.column for key, it in columns.items() if key in few]
+        self._table = PartedTable(folder / "phenotypes.parquet", self._schema, model.workers, repeated)
+        self._sampler = Sampler(settings, model.cells, model.decisions, folder)
+        with replacing(folder / "dictionary.csv") as draft:
+            pyarrow.csv.write_csv(pa.Table.from_pylist([it._asdict() for it in columns.values()]), draft)
+
+    def begin(self, tick: int) -> None:
+        """Look at the decisions of `tick`, before they act."""
+        self._sampler.begin(tick, snapshot=tick % self._every == 0)
+
+    def finish(self) -> None:
+        for table in self._tables(self._sampler.finish()):
+            self._table.add(table)
+
+    def close(self, tick: int) -> None:
+        self._table.join(self._tables(self._sampler.last(tick)))
+
+    def _tables(self, chunks: Iterable[Array]) -> Iterator[pa.Table]:
         batches: list[pa.RecordBatch] = []
-        for decisions in self._decisions.values():
-            for start in range(0, len(decisions.cells), PART_ROWS):
-                batches.append(self._batch(decisions, slice(start, start + PART_ROWS), time_h))
-                if sum(map(len, batches)) >= PART_ROWS:
-                    self._table.add(pa.Table.from_batches(batches))
-                    batches = []
+        for records in filter(len, chunks):
+            batches.append(self._batch(records))
+            if sum(map(len, batches)) >= PART_ROWS:
+                yield pa.Table.from_batches(batches)
+                batches = []
         if batches:
-            self._table.add(pa.Table.from_batches(batches))
+            yield pa.Table.from_batches(batches)
 
-    def _batch(self, decisions: Decisions, rows: slice, time_h: float) -> pa.RecordBatch:
-        cells = decisions.cells
-        chosen = cells["phenotype"][rows]
-        count = len(chosen)
-        shared = np.array([self._phenotypes.index(name) for name in cells.phenotypes])
-        columns = [
-            np.full(count, time_h),
-            cells["id"][rows].copy(),
-            cells["parent_id"][rows].copy(),
-            _labels(np.full(count, cells.code - 1), list(self._decisions)),
-            *np.ascontiguousarray(cells.grid.positions(cells["site"][rows]).T),
-            *(
-                cells[key][rows].copy() if key in cells.variables else pa.nulls(count, pa.float32())
-                for key in self._states
-            ),
-            _labels(shared[chosen], self._phenotypes),
-            cells["<q>"][rows].copy(),
-            decisions.rewards(decisions.terms(rows))[chosen, np.arange(count)],
-        ]
-        return pa.record_batch(columns, schema=self._schema)
-
-    def close(self) -> None:
-        self._table.join()
+    def _batch(self, records: Array) -> pa.RecordBatch:
+        types, masks = records["type"].astype(np.intp), records["open"].copy()
+        values: dict[str, Any] = {
+            "time_h": np.round(records["tick"] * self._time_step, 9),
+            "cell_id": records["id"],
+            "type": _labels(types, self._types),
+            "phenotype": _labels(self._shared[types, records["phenotype"]], self._phenotypes),
+            "fate": _labels(records["fate"], ENDINGS),
+        }
+        values |= zip(("x_um", "y_um", "z_um"), self._grid.positions(records["site"]).T, strict=True)
+        values |= {f"state.{key}": row for key, row in zip(self._states, records["state"].T, strict=True)}
+        for name, bits in zip(self._phenotypes, self._bits, strict=True):
+            values[f"open.{name}"] = masks & bits[types] != 0
+        columns = (values[key] if key in values else records[key] for key in self._columns)
+        return pa.record_batch(list(map(_arrow, columns)), schema=self._schema)
 
 
-def _labels(indices: Array, names: list[str]) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(indices.astype(np.int16), pa.array(names, pa.string()))
+def _arrow(column: Any) -> pa.Array:
+    return (
+        column if isinstance(column, pa.Array) else pa.array(np.ascontiguousarray(column), from_pandas=True)
+    )
+
+
+def _labels(indices: Array, names: Iterable[str]) -> pa.DictionaryArray:
+    codes = indices.astype(np.int16)
+    return pa.DictionaryArray.from_arrays(codes, pa.array(list(names), pa.string()), mask=codes < 0)

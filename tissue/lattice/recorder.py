@@ -4,33 +4,51 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tissue.lattice.dataset import Dataset
-from tissue.lattice.frames import write_frame
+from tissue.lattice.frames import FrameWriter
+from tissue.model import Process
 
 if TYPE_CHECKING:
     from tissue.lattice.model import LatticeModel
 
 
 class Recorder:
+    """Only `close` writes what is due to the run's end, so a run that is lengthened can take it back."""
+
+    saved = ("_framed", "_dataset")
+
     def __init__(self, model: "LatticeModel", folder: Path) -> None:
-        self._model, self._folder, settings = model, folder, model.settings
-        self._dataset_ticks, self._frame_ticks = map(
-            settings.output_ticks, ("phenotypes_every", "frames_every")
+        self._model, self._folder, settings = model, folder / "frames", model.settings
+        self._frames, self._frame_ticks = (
+            FrameWriter(model, self._folder),
+            settings.output_ticks("frames_every"),
         )
-        self._dataset = (
-            Dataset(settings, model.decisions, folder, model.workers) if self._dataset_ticks else None
-        )
+        self._extra_ticks = {round(hours / settings.time_step) for hours in settings.output.frames_at}
+        self._framed = -1  # the last tick whose frame was due
+        self._dataset: Dataset | None = None
+        if every := settings.output_ticks("phenotypes_every"):
+            self._dataset = Dataset(model, folder, every)
+            model.processes.insert(0, Process("sample", self._sample))
+
+    def _sample(self) -> None:
+        if self._dataset:
+            self._dataset.begin(self._model.tick - 1)
 
     def write(self) -> None:
-        model, last = self._model, not self._model.running
-        if self._dataset and (last or model.tick % self._dataset_ticks == 0):
-            self._dataset.add(model.time_h)
-        if (last and model.has_picture) or (
-            self._frame_ticks and (last or model.tick % self._frame_ticks == 0)
-        ):
-            write_frame(
-                self._folder, model.tick, model.time_h, model.grid, model.cells, model.fields, model.vessels
-            )
+        tick = self._model.tick
+        if self._dataset and tick:
+            self._dataset.finish()
+        if self._frame_ticks and (tick % self._frame_ticks == 0 or tick in self._extra_ticks):
+            self._frames.write()
+            self._framed = tick
 
     def close(self) -> None:
+        tick = self._model.tick
+        if (self._frame_ticks or self._model.has_picture) and self._framed != tick:
+            self._frames.write()
         if self._dataset:
-            self._dataset.close()
+            self._dataset.close(tick)
+
+    def restored(self) -> None:
+        for path in self._folder.glob("[0-9]*.*"):
+            if int(path.name.partition(".")[0]) > self._framed:
+                path.unlink()

@@ -1,155 +1,205 @@
-"""A frame as a 3D scene: cells as balls, cut away in steps to show the core, and vessels as tubes."""
+"""A frame as a 3D scene with its legend: cells as balls, cut open, and vessels as tubes. It needs no OpenGL.
+
+Lengths in a scene are in sites.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyvista as pv
-from numpy.typing import NDArray
 
-Frame = dict[str, NDArray[Any]]
+from tissue.results.frame import Frame
+from tissue.results.run import Run
+from tissue.views import colors, shapes
+from tissue.views.colors import Array
+from tissue.views.culling import visible
+from tissue.views.look import AXES, Look, label, moment, tissue_types
 
-# For types that name no color: Okabe and Ito's, less the red and blue that vessels take.
-PALETTE = ("#009e73", "#e69f00", "#cc79a7", "#f0e442", "#56b4e9", "#999999")
-NECROTIC, ARTERY, VEIN = "#4a3f4a", "#d7263d", "#1f5fd0"
 TOWARD_CAMERA = np.array([1.0, 0.5, 0.55])
-SMOOTHING_PASSES = 3
-# Shades a flat disk as a ball lit from the upper left. Balls as meshes take many times longer to draw.
-_BALL = """//VTK::Color::Impl
-float reach = dot(offsetVCVSOutput.xy, offsetVCVSOutput.xy);
-if (reach > 1.0) { discard; }
-float lit = max(0.0, dot(vec3(offsetVCVSOutput.xy, sqrt(1.0 - reach)), vec3(-0.33, 0.47, 0.82)));
-ambientColor *= 0.6 + 0.44 * lit;
-diffuseColor *= 0.6 + 0.44 * lit;
-"""
+BALL_RADIUS = 0.64
+BUDGET = 300_000  # balls
+BULK = 0.2  # a type that fills this share of the sites outside the tumor would hide it
 
 
-class Layer(NamedTuple):
+class Entry(NamedTuple):
+    """A line of the legend. `name` is what `Look.hidden` calls it."""
+
+    name: str
     label: str
     color: str
-    vessel: bool = False
+    count_text: str = ""
+    tube: bool = False
 
 
-class View(NamedTuple):
-    image: NDArray[np.uint8]
-    layers: list[Layer]
-    caption: str
-    um_per_pixel: float
+class Scale(NamedTuple):
+    title: str
+    limits: tuple[float, float]
+    colormap: str
 
 
-def render(frame: Frame, types: dict[str, dict[str, Any]], size: tuple[int, int]) -> View:
-    """Lengths in the scene are in sites."""
-    shape = np.array(frame["type"].shape)
-    flat = shape.min() == 1
-    groups = [
-        (name, kind.get("color", PALETTE[index % len(PALETTE)]), frame["type"] == index, kind["tumor"])
-        for index, (name, kind) in enumerate(types.items())
-    ] + [("necrotic", NECROTIC, frame["necrotic"], True)]
-    tumor = np.any([sites for _, _, sites, is_tumor in groups if is_tumor], axis=0)
-    core = frame["necrotic"] if frame["necrotic"].any() else tumor
-    x, y, z = (np.median(np.argwhere(core), axis=0) if core.any() else shape / 2).astype(int)
-    # The tumor loses the corner that faces the camera, and other tissue all that would hide the tumor.
-    corner, cover = np.zeros(shape, bool), np.zeros(shape, bool)
-    if not flat:
-        corner[x + 1 :, y + 1 :, max(0, z - shape[2] // 12) :] = True
-        cover[shape[0] // 8 :, shape[1] // 8 :, shape[2] // 8 :] = tumor.any()
-        cover |= corner
-
-    plotter = pv.Plotter(off_screen=True, window_size=list(size), lighting="none")
-    plotter.set_background("white")
-    plotter.disable_anti_aliasing()
-    shown = [sites & ~(corner if is_tumor else cover) for _, _, sites, is_tumor in groups]
-    daylight = _daylight(np.any(shown, axis=0))
-    layers = []
-    for (name, color, sites, _), kept in zip(groups, shown, strict=True):
-        if sites.any():
-            layers.append(Layer(f"{name.replace('_', ' ').capitalize()}  {sites.sum():,}", color))
-            _add_cells(plotter, kept & (daylight > 0), daylight, color)
-    for label, color, artery in (("Arterial vessels", ARTERY, True), ("Venous vessels", VEIN, False)):
-        if (frame["vessel_artery"] == artery).any():
-            layers.append(Layer(label, color, vessel=True))
-            _add_vessels(plotter, frame, artery, color, corner)
-    if not (frame["type"] >= 0)[~tumor].any():  # no tissue shows where the lattice ends
-        plotter.add_mesh(
-            pv.Box(np.column_stack([np.zeros(3), shape]).ravel() - 0.5).outline(), color="#bbbbbb"
-        )
-
-    half_height = _aim(plotter, shape, size[0] / size[1])
-    image = plotter.screenshot(return_img=True)
-    plotter.close()
-    extent = " × ".join(f"{side * frame['spacing_um']:g}" for side in shape)
-    caption = f"{extent} µm" + ("" if flat else "\nCut open; counts are of all cells")
-    return View(image, layers, caption, 2 * half_height * float(frame["spacing_um"]) / size[1])
+class Scene(NamedTuple):
+    frame: Frame
+    look: Look
+    points: Array
+    colors: Array
+    members: dict[str, Array]  # by entry of the legend, which points are its
+    surfaces: list[tuple[str, pv.PolyData]]
+    layers: list[Entry]
+    phenotypes: list[Entry]
+    scales: list[Scale]
+    title: str
+    caption: list[str]
 
 
-def _daylight(solid: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """The open share of each site's surroundings. It shades hollows, and is nil where nothing is seen."""
-    light = np.pad(~solid, 2, constant_values=True).astype(np.float32)
-    for axis in range(3):
-        light = np.lib.stride_tricks.sliding_window_view(light, 5, axis).mean(axis=-1)
-    return light
+def viewpoint(shape: tuple[int, ...], cut: str) -> Array:
+    """The direction from the tissue to the camera."""
+    if min(shape) == 1:
+        return np.eye(3)[2 - int(np.argmin(shape[::-1]))]
+    toward = {"y": np.array([0.5, 1.0, 0.55]), "z": np.array([1.0, 0.5, 1.1])}.get(cut, TOWARD_CAMERA)
+    return toward / np.linalg.norm(toward)
 
 
-def _add_cells(
-    plotter: pv.Plotter, sites: NDArray[np.bool_], daylight: NDArray[np.float32], color: str
-) -> None:
-    if not sites.any():
-        return
-    rng = np.random.default_rng(0)
-    count = int(sites.sum())
-    # A slight scatter keeps the lattice's rows from drawing the eye.
-    cloud = pv.PolyData((np.argwhere(sites) + rng.uniform(-0.1, 0.1, (count, 3))).astype(np.float32))
-    shade = np.clip(0.62 + 0.85 * daylight[sites], 0, 1) * rng.uniform(0.95, 1, count)
-    cloud["color"] = (shade[:, None] * pv.Color(color).int_rgb).astype(np.uint8)
-    actor = plotter.add_mesh(
-        cloud, scalars="color", rgb=True, style="points_gaussian", render_points_as_spheres=True
-    )
-    actor.mapper.scale_factor = 0.64
-    actor.mapper.SetSplatShaderCode(_BALL)
+class Composer:
+    """It holds what must not change from frame to frame: the place of the cut and the color scales."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self.core = run, run.frame().core()
+        self._limits: dict[str, tuple[float, float]] = {}
+
+    def limits(self, name: str, values: Array | None = None) -> tuple[float, float]:
+        """They span some frames from all through the run, and widen to any `values` beyond."""
+        found = [] if values is None else [_span(values)]
+        if name in self._limits:
+            found.append(self._limits[name])
+        else:
+            paths = self._run.frame_paths
+            spread = 8 if np.prod(self._run.scenario["lattice"]["shape"]) < 1e6 else 2
+            for number in np.unique(np.linspace(0, len(paths) - 1, spread).astype(int)):
+                if name in (frame := self._run.read_frame(paths[number])).units:
+                    found.append(_span(frame.by_site(name)))
+        self._limits[name] = low, high = _span(np.array(found))
+        return (0.0, 1.0) if np.isnan(low) else (low, high)
+
+    def layer_at(self, frame: Frame, look: Look, axis: int) -> int:
+        side = frame.shape[axis]
+        wanted = self.core[axis] if look.at is None else look.at / frame.spacing_um + (side - 1) / 2
+        return int(np.clip(round(wanted), 0, side - 1))
+
+    def compose(
+        self, frame: Frame, look: Look, toward: Array | None = None, *, buried: bool = False
+    ) -> Scene:
+        """A large tissue is drawn only on the sides that face `toward`, if that is given."""
+        types, flat = frame.scenario["types"], min(frame.shape) == 1
+        names = [*types, "necrotic", ""]
+        kinds = np.where(frame["necrotic"], np.int8(len(types)), frame["type"])
+        counts = np.array([np.count_nonzero(kinds == code) for code in range(len(names) - 1)] + [0])
+        tumor = np.array([*(kind["tumor"] for kind in types.values()), True, False])
+        shown = np.array([bool(name) and name not in look.hidden for name in names])
+
+        # The tumor loses the corner that faces the camera, and other tissue all that would hide the tumor.
+        removed, solid = np.zeros(frame.shape, bool), shown[kinds]
+        axis = AXES.index(look.cut) if look.cut in AXES else 0
+        if look.cut in AXES:
+            removed[(slice(None),) * axis + (slice(self.layer_at(frame, look, axis) + 1, None),)] = True
+        elif look.cut == "corner" and not flat:
+            (x, y, z), shape = self.core, frame.shape
+            removed[x + 1 :, y + 1 :, max(0, z - shape[2] // 12) :] = True
+            if counts[tumor & shown].any():
+                cover = tuple(slice(side // 8, None) for side in shape)
+                bulk = ~tumor & (counts > BULK * (kinds.size - counts[tumor].sum()))
+                solid[cover] &= ~bulk[kinds[cover]]
+        solid &= ~removed
+        if absent := (look.hidden & set(frame.phenotype_names)) - set(names):
+            wanted = np.array([name not in absent for name in frame.phenotype_names] + [True])
+            solid &= wanted[frame.shared_phenotypes(frame["type"], frame["phenotype"])]
+
+        sites, openness = visible(solid, BUDGET, toward, buried=buried)
+        kind = kinds.ravel()[sites]
+        palette = colors.type_colors(frame.scenario) | {"necrotic": colors.NECROTIC}
+        paint = colors.rgb(palette[name] for name in names[:-1])[kind]
+        members = {name: kind == code for code, name in enumerate(names) if counts[code]}
+        phenotypes, scales = self._paint(frame, look, sites, kind < len(types), paint, members)
+        # A slight scatter, fixed to the site, keeps the lattice's rows from drawing the eye.
+        noise = _NOISE[(sites * 2654435761 >> 9) % len(_NOISE)]
+        points = np.column_stack(np.unravel_index(sites, frame.shape)).astype(np.float32) + 0.1 * noise[:, :3]
+        shade = np.minimum(0.62 + 0.85 * openness, 1) * (0.975 + 0.025 * noise[:, 3])
+        paint = (paint * shade[:, None]).astype(np.uint8)
+
+        layers = [
+            Entry(name, label(name), palette[name], f"{counts[names.index(name)]:,}")
+            for name in (*tissue_types(frame), "necrotic")
+            if name != "necrotic" or counts[len(types)]
+        ]
+        if look.color != "type":
+            layers = [it if it.name == "necrotic" else it._replace(color=colors.MUTED) for it in layers]
+        surfaces = self._vessels(frame, look, removed, layers)
+        if look.field in frame.field_names:
+            surfaces.append(("", self._field(frame, look, viewpoint(frame.shape, look.cut), scales)))
+        caption = [
+            " × ".join(f"{side * frame.spacing_um:g}" for side in frame.shape if side > 1 or not flat) + " µm"
+        ]
+        caption += ["Cut open; counts are of all cells"] * bool(removed.any())
+        caption += ["A color for each founder's descendants"] * (look.color == "lineage")
+        surfaces = [it for it in surfaces if it[1].n_points]
+        legend = layers, phenotypes, scales, moment(frame.time_h), caption
+        return Scene(frame, look, points, paint, members, surfaces, *legend)
+
+    def _paint(
+        self, frame: Frame, look: Look, sites: Array, living: Array, paint: Array, members: dict[str, Array]
+    ) -> tuple[list[Entry], list[Scale]]:
+        """Recolor the living cells, and say what the colors mean."""
+        if look.color == "phenotype":
+            palette, names = colors.phenotype_colors(frame.scenario), frame.phenotype_names
+            everywhere = frame.shared_phenotypes(frame["type"], frame["phenotype"]).ravel()
+            paint[living] = colors.rgb(palette.values())[everywhere[sites[living]]]
+            held = {it for name in tissue_types(frame) for it in frame.scenario["types"][name]["phenotypes"]}
+            codes = {name: code for code, name in enumerate(names) if name in held}
+            members |= {
+                name: everywhere[sites] == code for name, code in codes.items() if name not in members
+            }
+            totals = {name: f"{np.count_nonzero(everywhere == code):,}" for name, code in codes.items()}
+            return [Entry(name, label(name), palette[name], total) for name, total in totals.items()], []
+        if look.color == "lineage" and frame.has_lineage:
+            paint[living] = colors.scattered(frame.by_site("lineage").ravel()[sites[living]])
+        elif look.color != "type" and look.color in frame.units:
+            values = frame.by_site(look.color)
+            scale = self._scale(frame, look.color, values, colors.VALUES)
+            paint[living] = colors.ramp(values.ravel()[sites[living]], scale.limits, scale.colormap)
+            return [], [scale._replace(title=f"Cells: {scale.title}")]
+        return [], []
+
+    def _scale(self, frame: Frame, name: str, values: Array, colormap: str) -> Scale:
+        unit = frame.units[name]
+        return Scale(f"{name} ({unit})" if unit else name, self.limits(name, values), colormap)
+
+    def _vessels(
+        self, frame: Frame, look: Look, removed: Array, layers: list[Entry]
+    ) -> list[tuple[str, Any]]:
+        for text, color, artery in (("Arterial", colors.ARTERY, True), ("Venous", colors.VEIN, False)):
+            if (frame["vessel_artery"] == artery).any():
+                layers.append(Entry("vessels", f"{text} vessels", color, tube=True))
+        if "vessels" in look.hidden:
+            return []
+        return [("vessels", it) for it in shapes.tubes(frame, removed, keep_parents=look.cut == "corner")]
+
+    def _field(self, frame: Frame, look: Look, toward: Array, scales: list[Scale]) -> pv.PolyData:
+        values = frame[f"field_{look.field}"]
+        scale = self._scale(frame, str(look.field), values, colors.FIELDS)
+        if look.level is not None:
+            scales.append(scale._replace(title=f"Surface: {scale.title} = {look.level:.3g}"))
+            return shapes.isosurface(values, look.level, scale.limits)
+        scales.append(scale._replace(title=f"Slice: {scale.title}"))
+        if look.cut in AXES and min(frame.shape) > 1:
+            axis = AXES.index(look.cut)
+        else:
+            axis, look = int(toward.argmax()), look._replace(at=None)
+        return shapes.section(values, axis, self.layer_at(frame, look, axis), scale.limits)
 
 
-def _add_vessels(
-    plotter: pv.Plotter, frame: Frame, artery: bool, color: str, hidden: NDArray[np.bool_]
-) -> None:
-    index, edges, parent = frame["vessel_index"], frame["vessel_edges"], frame["vessel_parent"]
-    points = index.astype(np.float32)
-    ends, others = edges.ravel(), edges[:, ::-1].ravel()
-    degree = np.bincount(ends, minlength=len(points))[:, None]
-    for _ in range(SMOOTHING_PASSES):  # round the lattice's corners
-        around = np.zeros_like(points)
-        np.add.at(around, ends, points[others])
-        points = np.where(
-            parent[:, None] | (degree < 2), points, (points + around / np.maximum(degree, 1)) / 2
-        )
-    if frame["type"].shape[2] == 1:  # the parent vessels cross the plane, and have no edges to draw
-        crossings = np.zeros(hidden.shape, bool)
-        crossings[tuple(index[parent & (frame["vessel_artery"] == artery)].T)] = True
-        _add_cells(plotter, crossings, np.ones(hidden.shape, np.float32), color)
-    own = frame["vessel_artery"][edges[:, 0]] == artery
-    large = parent[edges].all(axis=1)
-    cut = hidden[tuple(index.T)][edges].all(axis=1)
-    for chosen, radius in ((own & large, 0.58), (own & ~large & ~cut, 0.33)):
-        if chosen.any():
-            lines = pv.PolyData(
-                points, lines=np.column_stack([np.full(chosen.sum(), 2), edges[chosen]]).ravel()
-            )
-            tubes = lines.strip(join=True).tube(radius=radius, n_sides=10)
-            actor = plotter.add_mesh(
-                tubes, color=color, ambient=0.4, diffuse=0.65, specular=0.4, specular_power=25
-            )
-            actor.prop.interpolation = "phong"  # smooth_shading would recompute the normals, some inside out
+_NOISE = np.random.default_rng(0).uniform(-1, 1, (65521, 4)).astype(np.float32)
 
 
-def _aim(plotter: pv.Plotter, shape: NDArray[np.int64], aspect: float) -> float:
-    """Fit the whole lattice into a parallel view, and return the view's half height."""
-    thin = int(np.argmin(shape[::-1]))
-    toward = np.eye(3)[2 - thin] if shape.min() == 1 else TOWARD_CAMERA / np.linalg.norm(TOWARD_CAMERA)
-    right = np.cross((0, 1, 0) if toward[2] == 1 else (0, 0, 1), toward)
-    right /= np.linalg.norm(right)
-    up, middle = np.cross(toward, right), (shape - 1) / 2
-    half_height = float(0.53 * max(np.abs(up) @ (shape + 1), np.abs(right) @ (shape + 1) / aspect))
-    plotter.enable_parallel_projection()
-    plotter.camera_position = [middle + 3 * shape.max() * toward, middle, up]
-    plotter.camera.parallel_scale = half_height
-    plotter.reset_camera_clipping_range()
-    plotter.add_light(pv.Light(position=(-0.3, 0.6, 1), light_type="camera light"))
-    return half_height
+def _span(values: Array) -> tuple[float, float]:
+    """NaN is passed over, unless there is nothing else."""
+    line = values.ravel()
+    return float(np.fmin.reduce(line, initial=np.nan)), float(np.fmax.reduce(line, initial=np.nan))

@@ -1,0 +1,1 @@
+"""`report.html`: one page that sums up a run."""
