@@ -2,6 +2,7 @@
 
 from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
+from tissue.results.commands import export, load, report, view
 from tissue.scenario.catalog import list_scenarios
 from tissue.studies.commands import fit
 
@@ -12,8 +13,12 @@ __all__ = [
     "build",
     "check",
     "environment",
+    "export",
     "fit",
     "list_scenarios",
+    "load",
     "new",
+    "report",
     "run",
+    "view",
 ]

@@ -1,7 +1,7 @@
 """The `policy` keys, which add learning to a lattice scenario."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from tissue.scenario.base import Learning, Progress, Section, Seed, Share
 if TYPE_CHECKING:
     from tissue.dosing.controllers import Controller
     from tissue.lattice.model import LatticeModel
+    from tissue.results.run import Run
     from tissue.workers import Workers
 
 Kernel = Literal["rbf", "poly", "sigmoid"]
@@ -91,6 +92,11 @@ class LearnedTissue(LatticeScenario):
 
         trains = self.learners and self.policy.kind == "learned" and not self.policy.file
         return CellLearning(self) if trains else None
+
+    def report_sections(self, run: "Run") -> list[Any]:
+        from tissue_models.lattice.report import learning_sections
+
+        return learning_sections(self, run)
 
     def model_with(
         self, controllers: dict[str, "Controller"], workers: "Workers", progress: Progress

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tissue.equations.expression import derivative, evaluate, names_in
+from tissue.equations.calculus import derivative
+from tissue.equations.expression import evaluate, names_in
 from tissue.kernels import Array
 from tissue.studies.fitting.data import Sheet
 from tissue.studies.fitting.groups import Data
