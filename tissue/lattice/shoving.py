@@ -13,7 +13,7 @@ from tissue.kernels import Array, kernel
 from tissue.lattice.cells import Population
 from tissue.lattice.grid import EMPTY, NECROTIC, VESSEL, WALL, Grid
 
-RAYS = 6  # tried for each hole
+RAYS = 16  # tried for each hole
 SCATTER = 0.6  # of a ray about the outward direction
 
 
