@@ -41,7 +41,7 @@ class Region(Section):
         return self.radius is None or math.hypot(*across) <= self.radius
 
     def check(self, settings: "LatticeScenario", key: str) -> None:
-        require_known(self.type, settings.tissue_types, "cell type", f"{key}.type")
+        require_known(self.type, [*settings.tissue_types, "necrotic"], "cell type", f"{key}.type")
         shares(settings, self.mix, f"{key}.mix")
         if self.center and self.radius is None and self.size is None:
             raise ScenarioError(f"{key}.center", "a center needs a radius or a size. Add one.")

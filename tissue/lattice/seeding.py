@@ -7,7 +7,7 @@ from tissue.errors import ScenarioError
 from tissue.kernels import Array
 from tissue.lattice.cells import Census
 from tissue.lattice.formulas import shares
-from tissue.lattice.grid import EMPTY, Grid
+from tissue.lattice.grid import EMPTY, NECROTIC, Grid
 from tissue.lattice.initial import Region
 from tissue.lattice.life import NO_PARENT, start_lives
 from tissue.lattice.settings import LatticeScenario
@@ -22,6 +22,8 @@ def seed_tissue(settings: LatticeScenario, grid: Grid, census: Census) -> dict[s
     """
     seed, codes = settings.seed or 0, np.zeros_like(grid.content)
     for name, region in settings.initial.regions.items():
+        if region.type not in census and region.radius == 0:
+            continue  # no core, where a ball of cells would still be its one central site
         sites = np.flatnonzero(_within(region, grid) & (grid.content == EMPTY))
         codes[sites] = EMPTY
         _fill(settings, name, sites, codes, census)
@@ -31,6 +33,7 @@ def seed_tissue(settings: LatticeScenario, grid: Grid, census: Census) -> dict[s
 
         listed = place_listed(settings, grid)
         codes[listed.sites] = listed.codes
+    grid.content[codes == NECROTIC] = NECROTIC
     for cells in census.tissue:
         sites = np.flatnonzero(codes == cells.code)
         rows = cells.add(census.new_ids(len(sites)), NO_PARENT, sites)
@@ -50,7 +53,7 @@ def _fill(settings: LatticeScenario, name: str, sites: Array, codes: Array, cens
     else:
         problem = f"the region has room for {len(sites):,} cells. Lower the count, or widen the region."
         raise ScenarioError(f"initial.regions.{name}.count", problem)
-    codes[sites] = census[region.type].code
+    codes[sites] = census[region.type].code if region.type in census else NECROTIC
     if others := shares(settings, region.mix):
         # Exact numbers, so that a rare clone's size does not vary from seed to seed.
         ends = np.rint(np.cumsum(list(others.values())) * len(sites)).astype(int)
