@@ -121,8 +121,12 @@ def test_another_field_changes_nothing(toy):
 
 def test_a_steady_field_with_no_steady_state_is_an_error(toy):
     field = {"unit": "mM", "diffusion": "5 um^2/s", "steady": True}
+    changes = {"fields.f": field, "types.cell.secretion.f": "1 mM/s", "initial.regions.all": {"type": "cell"}}
+    with pytest.raises(tissue.ScenarioError, match=r"fields\.f.*Add decay"):
+        toy(changes)
+    # A loss that saturates below the secretion shows only in the run.
     with pytest.raises(tissue.SolverError, match=r"fields\.f.*add decay"):
-        toy({"fields.f": field, "types.cell.secretion.f": "1 mM/s", "initial.regions.all": {"type": "cell"}})
+        toy(changes | {"fields.f.half_saturation": "1 mM", "types.cell.uptake.f": "0.5 mM/s"})
 
 
 def test_cells_and_vessels_exchange_the_stated_amounts(toy):

@@ -57,3 +57,19 @@ def test_medium_runs_down_and_is_changed(toy):
     # 100 cells of 8 pL each, in 1 µL.
     assert [row["food_medium_mM"] for row in rows] == pytest.approx(5 * np.exp(-8e-4 * 36 * hours), rel=1e-3)
     assert [row["waste_medium_mM"] for row in rows] == pytest.approx(1e-14 * 3600 * hours / 1e-9, rel=1e-5)
+
+
+@pytest.mark.parametrize("volume", [{}, {"volume": "1 uL"}])
+def test_medium_settles_where_exchange_meets_uptake(toy, volume):
+    model = toy(
+        {
+            "lattice.shape": [10, 10, 1],
+            "initial.regions.all": {"type": "cell"},
+            "medium": {"exchange": {"gas": "0.002 uL/s"}, "contact": "everywhere"} | volume,
+            "fields.gas": STEADY | {"medium": "5 mM", "half_saturation": "1e-6 mM"},
+            "types.cell.uptake.gas": "4e-14 mol/s",
+        }
+    )
+    for _ in range(20):
+        model.step()
+    assert model.observe()["gas_medium_mM"] == pytest.approx(5 - 100 * 4e-14 / 0.002e-6 * 1e3, rel=1e-3)

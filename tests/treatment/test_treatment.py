@@ -58,6 +58,16 @@ def test_the_tissue_comes_to_the_plasmas_level(toy):
     assert course(model, "drug_uM", 60)[-1] == pytest.approx(2 * 3 / np.log(2), rel=1e-3)
 
 
+@pytest.mark.parametrize("route", [IN_BLOOD | {"drugs.drug.half_life": "10 min"}, BATHED])
+@pytest.mark.parametrize("pause", [20, 45, 200])
+def test_a_drug_can_fade_to_nothing_and_be_given_again(toy, route, pause):
+    schedule = {"courses": [{"end": "2 h"}], "repeat": f"{pause} h"}
+    changes = {"controller": {"kind": "schedule", "schedule": schedule}, "fields.drug.steady": False}
+    levels = course(toy(route | changes), "drug_uM", 2 * pause)
+    assert levels[pause - 1] < 1e-20
+    assert levels[pause : pause + 5] == pytest.approx(levels[:5], rel=0.01)
+
+
 def test_a_drug_kills_by_its_dose_response_type_and_phenotype(toy):
     effect = {
         "action": "kill",

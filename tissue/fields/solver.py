@@ -18,6 +18,8 @@ from tissue.kernels import Array, kernel
 MAX_ITERATIONS = 200
 # An iteration removes over two thirds of the error, so what is left is under half of what it changed.
 LEFT_AFTER_A_CHANGE = 0.5
+NOTHING = 1e-200  # a supply below this is none
+FAR_OFF = 1e6  # last values that miss the balance of supply and loss by this factor are no start
 
 
 class Terms(NamedTuple):
@@ -125,10 +127,15 @@ def _solve(levels: Levels, terms: Terms, medium: Medium, c: Array, p: Array, tol
     first, last, _, _ = span(levels, 0)
     r, z, q = levels.residual, levels.correction, levels.scratch
     supply, loss, _, amount = _totals(levels, terms, medium, c)
-    if supply == 0 and (loss > 0 or amount == 0):
+    if supply < NOTHING and (loss > 0 or amount == 0):
         c[:] = 0.0
         return 0
-    scale = amount / c.size if amount > 0 else 1.0
+    if loss > 0 and not 1 / FAR_OFF < supply / loss < FAR_OFF:
+        c[:], amount = 0.0, 0.0
+    # Single precision holds the field in its own size, since a drug may fall to 1e-100 and come back.
+    size = amount / c.size if amount > 0 else supply / c.size / max(medium.loss + medium.diffusion, 1e-9)
+    unit = 2.0 ** np.floor(np.log2(size))
+    scale, per_unit = size if amount > 0 else unit, 1 / unit
     p[:] = 0.0
     curvature = 0.0
     applied = np.zeros_like(p)
@@ -146,8 +153,8 @@ def _solve(levels: Levels, terms: Terms, medium: Medium, c: Array, p: Array, tol
         change = max(abs(alpha) * _largest(p), _largest(z[first:last]))
         for i in range(first, last):
             c[i] = max(c[i] + alpha * scale * p[i], 0.0)
-            q[i] = np.float32(c[i])
-        peak = _largest(q[first:last])
+            q[i] = np.float32(c[i] * per_unit)
+        peak = _largest(q[first:last]) * unit
         if not (change < np.inf and peak < np.inf):
             break
         if LEFT_AFTER_A_CHANGE * change * scale <= tolerance * peak:

@@ -64,6 +64,11 @@ def _check_medium(settings: LatticeScenario) -> None:
     medium, held = settings.medium, [name for name, it in settings.fields.items() if it.medium is not None]
     for name in medium.held:
         require_known(name, held, "field in the medium", "medium.held")
+    for name, given in medium.exchange.items():
+        require_known(
+            name, set(held) - {*medium.held}, "unheld field in the medium", f"medium.exchange.{name}"
+        )
+        medium.exchange[name] = above_zero(given, "um^3/s", f"medium.exchange.{name}")
     if (medium.volume is not None or medium.change_every) and not held:
         raise ScenarioError("medium", 'no field is in it. Give one a concentration, like medium = "25 mM".')
     if medium.change_every:

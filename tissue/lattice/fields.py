@@ -109,11 +109,11 @@ class Fields:
             raise SolverError(
                 f"fields.{name}: {error}. {hint if field.steady else 'Check its rates.'}"
             ) from None
-        if self.medium.runs_out(name) and not first:
+        if self.medium.runs_out(name):
             _begin(solver.terms, values, 0.0, NO_SUPPLY, 0.0, 0.0)
             for cells, fluxes, rows in self._users[name]:
                 _add_cells(solver.terms, cells.columns, len(cells), fluxes, rows)
-            self.medium.deplete(name, solver.terms, values)
+            self.medium.deplete(name, solver.terms, values, first=first)
         self._solvers.put(solver)
 
     def _fix_faces(self, terms: Terms, conductance: float, faces: Mapping[str, float]) -> None:

@@ -1,6 +1,7 @@
 """Culture medium: well stirred, and filling the empty sites that can be reached from the lattice's faces.
 
-With a volume V, its concentration follows  V dm/dt = Σ (secretion - uptake) h³ - λ V m  between changes.
+Between changes its concentration follows  V dm/dt = Σ (secretion - uptake) h³ + G (m₀ - m) - λ V m,  where V is
+its volume, and G its exchange with a store at the fresh level m₀, as of a gas with the air.
 """
 
 import math
@@ -45,22 +46,28 @@ class Bath:
 
     def runs_out(self, name: str) -> bool:
         medium = self._settings.medium
-        return name in self.levels and medium.volume is not None and name not in medium.held
+        limited = medium.volume is not None or name in medium.exchange
+        return limited and name in self.levels and name not in medium.held
 
-    def deplete(self, name: str, cells: Terms, values: Array) -> None:
-        """Take one step, given the `cells`' terms and the field.
+    def deplete(self, name: str, cells: Terms, values: Array, *, first: bool) -> None:
+        """Take one step, given the `cells`' terms and the field; with no volume, settle at once.
 
-        Uptake falls with the level, so none is negative.
+        Uptake is taken to fall with the level, so that none is negative.
         """
         settings, level, field = self._settings, self.levels[name], self._settings.fields[name]
-        seconds = settings.time_step * SECONDS_PER_HOUR
-        per_site = seconds * self._grid.spacing**3 / (settings.medium.volume or math.inf)
         taken = (cells.sink * values).sum()
         if field.half_saturation:
             taken += (cells.uptake * values / (field.half_saturation + values)).sum()
-        loss = field.decay * seconds + (per_site * taken / level if level > 0 else 0.0)
-        kept = -math.expm1(-loss) / loss if loss > 0 else 1.0
-        self.levels[name] = float(level * math.exp(-loss) + per_site * cells.source.sum() * kept)
+        site, exchange = self._grid.spacing**3, settings.medium.exchange.get(name, 0.0)
+        gain = site * cells.source.sum() + exchange * self.fresh[name]
+        loss = exchange + (site * taken / level if level > 0 else 0.0)
+        if (volume := settings.medium.volume) is None:
+            self.levels[name] = float(gain / loss)
+        elif not first:
+            seconds = settings.time_step * SECONDS_PER_HOUR
+            decay = (loss / volume + field.decay) * seconds
+            kept = -math.expm1(-decay) / decay if decay > 0 else 1.0
+            self.levels[name] = float(level * math.exp(-decay) + gain / volume * seconds * kept)
 
 
 @kernel

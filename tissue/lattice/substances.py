@@ -32,6 +32,7 @@ class Medium(Section):
     volume: Deferred | None = None
     change_every: Period | None = None
     held: list[str] = Field(default_factory=list)
+    exchange: dict[str, Deferred] = Field(default_factory=dict)
     contact: Literal["outside", "everywhere"] = "outside"
 
 
