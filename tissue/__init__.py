@@ -1,9 +1,9 @@
 """Agent-based 3D tissue simulation. Each command has a twin here."""
 
-from tissue.commands import build, check, environment, new, run
+from tissue.commands import build, check, environment, new, resume, run
 from tissue.errors import ScenarioError, SolverError, TissueError
 from tissue.scenario.catalog import list_scenarios
-from tissue.studies.commands import fit
+from tissue.studies.commands import fit, sweep
 
 __all__ = [
     "ScenarioError",
@@ -15,5 +15,7 @@ __all__ = [
     "fit",
     "list_scenarios",
     "new",
+    "resume",
     "run",
+    "sweep",
 ]

@@ -1,6 +1,9 @@
 """The Python twins of the commands. Heavy libraries load on the first call, so `--help` is instant."""
 
-from collections.abc import Mapping
+import logging
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,10 +75,40 @@ def run(
 
     settings, workers = _seeded(scenario, seed, set), Workers(threads)
     folder = claim_folder(out, Path(scenario).stem)
-    with progress_bars(progress) as report:
+    with _advising(folder.path), progress_bars(progress) as report:
         from tissue.runner import execute
 
         return execute(settings, folder, workers, report)
+
+
+def resume(
+    run: "str | Path | Run",
+    *,
+    out: str | Path | None = None,
+    threads: int | None = None,
+    set: Overrides = None,
+    progress: bool = False,
+) -> "Run":
+    """Go on with a run from its latest checkpoint. `set` may lengthen it, or with `out`, change a fork."""
+    from tissue.checkpoints.resuming import resume_run
+    from tissue.console import progress_bars
+    from tissue.workers import Workers
+
+    source = Path(getattr(run, "folder", run)).expanduser()
+    with _advising(Path(out or source)), progress_bars(progress) as report:
+        return resume_run(source, out, set or {}, Workers(threads), report)
+
+
+@contextmanager
+def _advising(folder: Path) -> Iterator[None]:
+    """Say how to go on with a run that was stopped from outside."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, OSError):
+        if (folder / "scenario.toml").exists():
+            advice = f"The run stopped. To go on with it: tissue resume {shlex.quote(str(folder))}"
+            logging.getLogger("tissue").warning(advice)
+        raise
 
 
 def _seeded(scenario: str | Path, seed: int | None, overrides: Overrides) -> "Scenario":

@@ -34,6 +34,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process left half written."""
+    for draft in folder.rglob(f".{'[0-9a-f]' * 8}-*"):
+        draft.unlink()
+
+
 @contextmanager
 def empty_folder(out: str | Path) -> Iterator[Path]:
     """Yield `out`, which must be new or empty. A block that fails before it writes leaves no new folder."""

@@ -1,7 +1,7 @@
 """Read a scenario with those that it extends, apply overrides, and validate the whole."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from functools import cache, reduce
 from importlib.metadata import EntryPoints, entry_points
@@ -90,6 +90,32 @@ def look_up(table: Any, key: str) -> Any:
         items = {str(n): item for n, item in enumerate(table, 1)} if isinstance(table, list) else table
         table = items.get(step) if isinstance(items, dict) else None
     return table
+
+
+def differences(old: Scenario, new: Scenario) -> list[str]:
+    """The dotted keys whose values differ. A quantity that is only written another way does not."""
+
+    def compare(before: Any, after: Any, key: str) -> list[str]:
+        if isinstance(before, dict) and isinstance(after, dict):
+            return [
+                it
+                for name in before | after
+                for it in compare(before.get(name), after.get(name), f"{key}.{name}")
+            ]
+        return [] if before == after else [key[1:]]
+
+    texts = compare(dump(old), dump(new), "")
+    values = compare(
+        *(it.model_dump(mode="json", exclude_none=True, context="values") for it in (old, new)), ""
+    )
+    return [key for key in texts if key in values]
+
+
+def values_seen(settings: Scenario, keys: Collection[str]) -> dict[str, Any]:
+    """A `trained_at` that hides changes of `keys` from the learners."""
+    table = dump(settings)
+    values = {key: False if (value := look_up(table, key)) is None else value for key in keys}
+    return values | (settings.trained_at or {})
 
 
 def training_table(settings: Scenario) -> Table:

@@ -1,9 +1,9 @@
 """The Python twins of the study commands. Heavy libraries load on the first call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tissue.commands import Overrides
 from tissue.errors import ScenarioError
@@ -11,6 +11,7 @@ from tissue.files import empty_folder
 
 if TYPE_CHECKING:
     from tissue.scenario.base import Scenario
+    from tissue.studies.sweeping.results import Sweep
 
 # Not drawn at random as a run's is, since shards that start apart have to agree on it.
 DEFAULT_SEED = 1
@@ -32,6 +33,54 @@ def _blaming(source: str | Path) -> Iterator[None]:
     except ScenarioError as error:
         error.source = error.source or str(source)
         raise
+
+
+def sweep(
+    scenario: str | Path,
+    *,
+    out: str | Path,
+    vary: Mapping[str, Any] | None = None,
+    replicates: int = 1,
+    samples: int | None = None,
+    method: str = "lhs",
+    seed: int | None = None,
+    set: Overrides = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    shard: str | None = None,
+    retrain: bool = False,
+    measures: Sequence[str] = (),
+    dose: str | None = None,
+    progress: bool = False,
+) -> "Sweep":
+    """Run a scenario over many values and seeds. Called again, it runs only what is missing.
+
+    `vary` gives each dotted key a list of values, or a range like `"0.1..10:log"`.
+    """
+    from tissue.console import progress_bars
+    from tissue.scenario.loading import dump
+    from tissue.studies.pool import open_pool
+    from tissue.studies.sweeping.design import Design
+    from tissue.studies.sweeping.run import parse_shard, run_sweep
+    from tissue.workers import Workers
+
+    settings, part = _load(scenario, seed, set), parse_shard(shard)
+    with _blaming("--vary"):
+        design = Design(vary or {}, dump(settings), samples=samples, method=method, replicates=replicates)
+    dose = design.dose(dose)
+    with open_pool(workers, scheduler) as pool, progress_bars(progress) as report:
+        return run_sweep(
+            settings,
+            design,
+            Path(out).expanduser(),
+            report,
+            pool=pool,
+            workers=Workers(workers),
+            shard=part,
+            retrain=retrain,
+            measures=[measures] if isinstance(measures, str) else measures,
+            dose=dose,
+        )
 
 
 def fit(

@@ -1,5 +1,6 @@
 """Where a study's runs take place: in this process, in local ones, or on a cluster. Each run has one core."""
 
+import gc
 import os
 import signal
 import threading
@@ -20,7 +21,10 @@ from tissue.workers import MAX_THREADS, Workers
 
 ATTEMPTS = 3
 GRACE_S = 20  # for a stopped worker to write its checkpoint
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+COLLECT_S = 0.2  # a run that took longer may hold much memory
+_ENVIRONMENT = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1") | {
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"  # or loky takes a large lattice for a leak, and restarts the worker
+}
 
 
 class Job(NamedTuple):
@@ -39,10 +43,14 @@ Task = Callable[[Job, Workers], Any]
 
 
 def attempt(task: Task, job: Job, workers: Workers) -> Any:
+    begun = time.perf_counter()
     try:
         return task(job, workers)
     except Exception as error:  # one run's fault must not end the study
         return Failure(str(error) if isinstance(error, TissueError) else f"{type(error).__name__}: {error}")
+    finally:
+        if time.perf_counter() - begun > COLLECT_S:
+            gc.collect()  # a model's parts refer to each other, and the next run needs their memory
 
 
 class Pool:
@@ -68,7 +76,7 @@ class _Process:
     def __init__(self) -> None:
         from loky import ProcessPoolExecutor
 
-        self.pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
+        self.pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT)
         self.pid = self.pool.submit(os.getpid)
 
 
@@ -86,7 +94,10 @@ def _serve(parent: int) -> None:
 
 
 def _attempt_alone(task: Task, job: Job) -> Any:
-    return attempt(task, job, Workers(1))
+    result = attempt(task, job, Workers(1))
+    if not gc.get_freeze_count():
+        gc.freeze()  # the libraries are loaded by now, and later collections need not search them
+    return result
 
 
 class LocalPool(Pool):

@@ -1,6 +1,7 @@
 """A range of one key's values, as the interval from 0 to 1 that designs and searches work in."""
 
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tissue.scenario.units import convert, split
@@ -9,6 +10,14 @@ from tissue.scenario.units import convert, split
 def written(number: float, unit: str) -> Any:
     """A value as a scenario takes it."""
     return f"{number:.12g} {unit}" if unit else float(f"{number:.12g}")
+
+
+def as_numbers(values: list[Any]) -> tuple[list[float], str] | None:
+    """Numbers or quantities in the unit of the first, and that unit. None for anything else."""
+    with suppress(ValueError):
+        unit = split(values[0])[1]
+        return [float(convert(value, unit)) for value in values], unit
+    return None
 
 
 class Span(NamedTuple):

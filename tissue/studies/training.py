@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tissue.scenario.base import Progress, Scenario
-from tissue.scenario.loading import dump, look_up
+from tissue.scenario.loading import values_seen
 from tissue.workers import Workers
 
 
@@ -20,13 +20,6 @@ class Training(NamedTuple):
         if self.policy == "retrained":
             return f"trained anew for each value of {', '.join(self.retrained_for)}"
         return "trained once, and held fixed" if self.policy == "fixed" else "nothing is trained"
-
-
-def values_seen(settings: Scenario, keys: Collection[str]) -> dict[str, Any]:
-    """A `trained_at` that hides changes of `keys` from the learners."""
-    table = dump(settings)
-    values = {key: False if (value := look_up(table, key)) is None else value for key in keys}
-    return values | (settings.trained_at or {})
 
 
 def hold_training(

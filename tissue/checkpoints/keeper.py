@@ -1,0 +1,53 @@
+"""When a run's checkpoints are written."""
+
+from pathlib import Path
+from time import perf_counter
+
+from tissue.checkpoints.file import NAME, PREVIOUS, Checkpoint, write_checkpoint
+from tissue.checkpoints.state import capture, outline
+from tissue.interrupts import stop
+from tissue.model import Model
+from tissue.results.series import SeriesWriter
+from tissue.scenario.studies import Checkpoints
+
+PATIENCE_S = 2.0  # signals closer together than this are one request, which reached us by two ways
+
+
+class Keeper:
+    """Made before tick 0, and consulted between steps, when the state belongs to one moment."""
+
+    def __init__(self, model: Model, folder: Path, series: SeriesWriter, seconds: dict[str, float]) -> None:
+        self._model, self._folder, self._series, self._seconds = model, folder, series, dict(seconds)
+        self._options = options = model.settings.checkpoints or Checkpoints()
+        self._ticks = model.settings.ticks_in(options.every, "checkpoints.every") if options.every else 0
+        self._begun = self._written = perf_counter()
+        self._signal, self._heard = 0, 0.0
+        self._layout = outline(capture(model))
+
+    def hear(self, signal: int) -> None:
+        """Stop after this step; if asked again, at once."""
+        if not self._signal:
+            self._signal, self._heard = signal, perf_counter()
+        elif perf_counter() - self._heard > PATIENCE_S:
+            stop(signal)
+
+    def write(self) -> None:
+        model = self._model
+        ended = not model.running and model.tick < model.settings.ticks
+        seconds = self._seconds | {"simulate": self._seconds["simulate"] + perf_counter() - self._begun}
+        checkpoint = Checkpoint(capture(model), model.tick, ended, self._series.rows, self._layout, seconds)
+        write_checkpoint(self._folder, checkpoint)
+        self._written = perf_counter()
+
+    def after_step(self) -> None:
+        late = perf_counter() - self._written >= 3600 * self._options.wall_time
+        due = late or (self._ticks and self._model.tick % self._ticks == 0)
+        if self._signal or (due if self._model.running else self._options.at_end):
+            self.write()
+        if self._signal:
+            stop(self._signal)
+
+    def tidy(self) -> None:
+        """Once the run is complete."""
+        for name in (PREVIOUS,) if self._options.at_end else (PREVIOUS, NAME):
+            (self._folder / name).unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Sweeps: a design of runs, their tables, and what is worked out from those."""
