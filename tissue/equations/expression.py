@@ -1,7 +1,9 @@
 """Arithmetic as a tree. User text is only ever parsed; code is printed from the tree."""
 
 import ast
+import keyword
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
@@ -45,6 +47,13 @@ _UFUNCS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _F
     "min": np.minimum,
     "max": np.maximum,
     "if_less": lambda a, b, then, otherwise: np.where(a < b, then, np.where(a >= b, otherwise, np.nan)),
+    # Only an imported model has the rest.
+    "where": lambda test, then, otherwise: np.where(test != 0, then, otherwise),
+    "gamma": np.vectorize(lambda x: math.gamma(x) if 0 < x < 171 else math.nan),
+    **{
+        name: getattr(np, name)
+        for name in ["floor", "tan", "sinh", "cosh", "asin", "acos", "atan", "asinh", "acosh", "atanh"]
+    },
 }
 
 
@@ -55,8 +64,13 @@ def parse(text: str, names: Collection[str], *, logic: bool = False) -> Expressi
     """
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"an expression is limited to {MAX_CHARACTERS} characters")
+    # An imported model may have names that Python reserves, like lambda.
+    reserved = {f"{word}__reserved": word for word in keyword.kwlist if word in text and word in set(names)}
+    source = " ".join(text.replace("^", "**").split())
+    for stand_in, word in reserved.items():
+        source = re.sub(rf"\b{word}\b", stand_in, source)
     try:
-        tree = ast.parse(" ".join(text.replace("^", "**").split()), mode="eval")
+        tree = ast.parse(source, mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(
             f"'{text.strip():.80}' is not arithmetic. Check its brackets and operators"
@@ -71,7 +85,7 @@ def parse(text: str, names: Collection[str], *, logic: bool = False) -> Expressi
                     raise ValueError("a number in the expression is too large")
                 return Literal(float(value))
             case ast.Name(name):
-                if name not in names:
+                if (name := reserved.get(name, name)) not in names:
                     raise ValueError(f"unknown name '{name}'. {suggest(name, names)}")
                 return name
             case ast.UnaryOp(ast.UAdd(), operand):
@@ -170,43 +184,6 @@ def names_in(expression: Expression) -> set[str]:
     return {expression} if isinstance(expression, str) else set()
 
 
-def derivative(expression: Expression, name: str) -> Expression:
-    if not isinstance(expression, Call):
-        return int(expression == name)
-    slopes = [derivative(argument, name) for argument in expression.arguments]
-    if is_condition(expression) or all(slope == 0 for slope in slopes):
-        return 0
-    a, b, da, db = expression.arguments[0], expression.arguments[-1], slopes[0], slopes[-1]
-    match expression.operator:
-        case "+":
-            return add(da, db)
-        case "-":
-            return subtract(da, db)
-        case "*":
-            return add(multiply(da, b), multiply(a, db))
-        case "/":
-            return divide(subtract(da, multiply(expression, db)), b)
-        case "**":
-            lower = Call("**", (a, b - 1 if isinstance(b, int) else subtract(b, 1)))
-            return add(
-                multiply(multiply(b, lower), da), multiply(multiply(expression, Call("log", (a,))), db)
-            )
-        case "min":
-            return Call("if_less", (a, b, da, db))
-        case "max":
-            return Call("if_less", (a, b, db, da))
-    outer: dict[str, Expression] = {
-        "exp": expression,
-        "log": divide(1, a),
-        "sqrt": divide(1, multiply(2, expression)),
-        "tanh": subtract(1, multiply(expression, expression)),
-        "sin": Call("cos", (a,)),
-        "cos": subtract(0, Call("sin", (a,))),
-        "abs": Call("if_less", (a, 0, -1, 1)),
-    }
-    return multiply(outer[expression.operator], da)
-
-
 def to_code(expression: Expression, leaf: Callable[[str | Literal], str]) -> str:
     """Python source, in which `leaf` spells every name and literal."""
     if isinstance(expression, int):
@@ -221,4 +198,8 @@ def to_code(expression: Expression, leaf: Callable[[str | Literal], str]) -> str
         return f"({parts[0]} {operator} {parts[1]})"
     if operator == "if_less":
         return f"({parts[2]} if {parts[0]} < {parts[1]} else {parts[3]})"
+    if operator == "where":
+        return f"({parts[1]} if {parts[0]} != 0.0 else {parts[2]})"
+    if operator == "floor":  # math.floor gives an integer, which can overflow
+        return f"np.floor({parts[0]})"
     return f"{'math.' if hasattr(math, operator) else ''}{operator}({', '.join(parts)})"
