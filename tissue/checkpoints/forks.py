@@ -11,14 +11,11 @@ from tissue.checkpoints.file import Checkpoint
 from tissue.checkpoints.state import State, Tree
 from tissue.errors import ScenarioError
 from tissue.results.series import whole_rows
+from tissue.scenario.loading import under
 
 # What only sets how a run starts, or what its numbers mean.
 FIXED = ("model", "time_step", "time_unit", "lattice", "initial", "variables", "patients", "vessels.parents")
 _REMADE = re.compile(r"\..*|run\.json|scenario\.toml|inputs|policy\.npz|checkpoint.*\.npz|.*\.(csv|png|html)")
-
-
-def under(key: str, tables: Collection[str]) -> bool:
-    return any(f"{key}.".startswith(f"{table}.") for table in tables)
 
 
 def check_keys(keys: Collection[str]) -> None:

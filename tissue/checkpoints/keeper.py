@@ -22,6 +22,8 @@ class Keeper:
         self._ticks = model.settings.ticks_in(options.every, "checkpoints.every") if options.every else 0
         self._begun = self._written = perf_counter()
         self._signal, self._heard = 0, 0.0
+        # A model that has not said what its state is cannot be put back, so it starts over instead.
+        self._able = type(model).saved is not Model.saved
         self._layout = outline(capture(model))
 
     def hear(self, signal: int) -> None:
@@ -32,6 +34,8 @@ class Keeper:
             stop(signal)
 
     def write(self) -> None:
+        if not self._able:
+            return
         model = self._model
         ended = not model.running and model.tick < model.settings.ticks
         seconds = self._seconds | {"simulate": self._seconds["simulate"] + perf_counter() - self._begun}

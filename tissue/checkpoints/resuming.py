@@ -13,7 +13,7 @@ from tissue.results.folder import RunWriter, claim_folder, locked, read_info, ve
 from tissue.results.run import Run
 from tissue.runner import Resumed, execute
 from tissue.scenario.base import Progress, Scenario
-from tissue.scenario.loading import changed, differences, dump, load, validate, values_seen
+from tissue.scenario.loading import changed, differences, dump, load, under, validate, values_seen
 from tissue.timing import timed
 from tissue.workers import Workers
 
@@ -55,7 +55,7 @@ def resume_run(
         old, new = load(source / "scenario.toml"), load(source / "scenario.toml", overrides)
         keys = differences(old, new)
         forks.check_keys(keys)
-        if out is None and (others := [key for key in keys if not forks.under(key, IN_PLACE)]):
+        if out is None and (others := [key for key in keys if not under(key, IN_PLACE)]):
             raise ScenarioError(others[0], "this makes another run of it. Add --out DIR to fork it.", "--set")
         complete = info["status"] == "complete"
         if complete and out is None and "duration" not in keys:
@@ -77,7 +77,7 @@ def resume_run(
             logging.getLogger("tissue").warning(
                 "The run began under other versions, so its last digits may differ."
             )
-        shaping = [key for key in keys if not forks.under(key, IN_PLACE[1:])]
+        shaping = [key for key in keys if not under(key, IN_PLACE[1:])]
         new, built = _same_policy(old, new, shaping, source, workers, progress)
         if checkpoint is None:
             return execute(new, RunWriter.reopen(source), workers, progress, draw=draw)
@@ -105,7 +105,7 @@ def _fork(
         new.model_copy(update={"seed": old.seed}).build(model.workers, progress) if "seed" in keys else model
     )
     forks.check_layout(checkpoint.layout, outline(capture(alike)), keys)
-    treated = any(forks.under(key, ["controller", "doses"]) for key in keys)
+    treated = any(under(key, ["controller", "doses"]) for key in keys)
     first_arm = next(iter(checkpoint.state.tree["object"].get("arms", {}).get("dict", ())), None)
     checkpoint = forks.adapt(
         checkpoint, getattr(model, "arms", None) if treated else None, reseeded="seed" in keys

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from tissue.dosing.schema import Common
 from tissue.equations.expression import names_in
 from tissue.scenario.base import Learning, Progress
-from tissue.scenario.loading import training_table, validate
+from tissue.scenario.loading import training_table, under, validate
 
 if TYPE_CHECKING:
     from tissue.dosing.controllers import Controller
 
 KEPT = 20
 # What describes the patients. Any other key may change what a controller is, or what it is rewarded for.
-_PATIENTS = ("seed", "parameters", "variables", "patients.spread", "game.selection", "game.payoff", "metrics")
+_PATIENTS = ("seed", "parameters", "variables", "patients.spread", "game.selection", "game.payoff")
 _trained: dict[tuple[str, str], tuple[Any, "Controller"]] = {}
 
 
@@ -28,9 +28,15 @@ class DoseLearning(Learning):
             *settings.definitions,
         }
         self._rewarding = {f"parameters.{name}" for it in words for name in names_in(settings.expression(it))}
+        tables = (settings.controller.model_extra or {}).items()
+        self._apart = [
+            *_PATIENTS,
+            "metrics",
+            *(f"controller.{name}" for name, it in tables if isinstance(it, Common)),
+        ]
 
     def shaped_by(self, key: str) -> bool:
-        return key in self._rewarding or not f"{key}.".startswith(tuple(f"{it}." for it in _PATIENTS))
+        return key in self._rewarding or not under(key, self._apart)
 
 
 def dose_learning(settings: Any) -> Learning | None:
@@ -38,17 +44,23 @@ def dose_learning(settings: Any) -> Learning | None:
     return None if fixed else DoseLearning(settings)
 
 
+def trained_once(settings: Any, name: str, progress: Progress) -> "Controller":
+    """A fresh copy of the controller as `trained_at` has it, which this process builds only once."""
+    table = training_table(settings)
+    if (key := (name, json.dumps(table))) not in _trained:
+        if len(_trained) >= KEPT:
+            del _trained[next(iter(_trained))]
+        nominal: Any = validate(table)
+        _trained[key] = nominal, nominal.controller.chosen[name].build(nominal, progress)
+    nominal, controller = _trained[key]
+    return copy.deepcopy(controller, {id(it): it for it in (nominal, *vars(nominal).values())})
+
+
 def build_controller(settings: Any, name: str, progress: Progress) -> "Controller":
     """One that learns nothing follows the run's own values."""
-    if settings.trained_at:
-        table = training_table(settings)
-        key = name, json.dumps(table)
-        if key not in _trained:
-            if len(_trained) >= KEPT:
-                del _trained[next(iter(_trained))]
-            nominal: Any = validate(table)
-            _trained[key] = nominal, nominal.controller.chosen[name].build(nominal, progress)
-        nominal, controller = _trained[key]
+    options = settings.controller.chosen[name]
+    if settings.trained_at and not isinstance(options, Common):
+        controller = trained_once(settings, name, progress)
         if controller.learned():
-            return copy.deepcopy(controller, {id(it): it for it in (nominal, *vars(nominal).values())})
-    return settings.controller.chosen[name].build(settings, progress)
+            return controller
+    return options.build(settings, progress)

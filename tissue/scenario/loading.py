@@ -84,6 +84,10 @@ def override(key: str, value: Any) -> Table:
     return _anchor_files(nest(key, plain(value)), Path.cwd())
 
 
+def under(key: str, tables: Collection[str]) -> bool:
+    return any(f"{key}.".startswith(f"{table}.") for table in tables)
+
+
 def look_up(table: Any, key: str) -> Any:
     """The value under a dotted key, or None. A list's items count from 1."""
     for step in key.split("."):

@@ -35,7 +35,9 @@ def analyze(
             raise TissueError(
                 f"--measure: the runs have no metric '{name}'. {suggest(name, metrics)} {advice}"
             )
-    varying = [name for name in metrics if metrics[name].nunique() > 1]
+    # An event's mean time leaves out those who never had it, so it is shown by its Kaplan-Meier curve.
+    times = {f"{name}_time_{table['time_unit']}" for name in table.get("events", ())}
+    varying = [name for name in metrics if metrics[name].nunique() > 1 and name not in times]
     chosen = list(measures) or (varying or list(metrics.dropna(axis=1)))[:MAX_MEASURES]
     notes: dict[str, str] = {}
     if chosen:
@@ -81,7 +83,7 @@ def _response(folder: Path, design: Design, arms: Arms, metrics: pd.DataFrame, d
     )
     found = [row for row in rows if "ic50" in row][:MAX_MEASURES]
     lines = [
-        f"{row['metric']}{row['label'] and ', '}{row['label']}: {row['ic50']:.4g} {unit}" for row in found
+        ", ".join(filter(None, (it["metric"], it["label"]))) + f": {it['ic50']:.4g} {unit}" for it in found
     ]
     return {"IC50": "\n".join(lines) or "none lies within the doses tried; dose_response.csv says why"}
 

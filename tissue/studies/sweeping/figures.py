@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
 
 from tissue.dosing.figures import color, panels, save
 from tissue.studies.output import literal
@@ -14,7 +15,7 @@ from tissue.studies.spans import as_numbers
 from tissue.studies.sweeping.arms import Arms
 from tissue.studies.sweeping.design import Design
 from tissue.studies.sweeping.intervals import ARM, with_interval
-from tissue.studies.sweeping.response import hill
+from tissue.studies.sweeping.response import MIN_R2, hill
 
 MAX_ARMS = 20
 MAX_PANELS = 16
@@ -28,6 +29,7 @@ class Sheet:
         self.figure, self.axes = panels(count, columns, (3.9, 3.0) if count > 1 else (6.5, 3.8))
         self._all = list(dict.fromkeys(labels))
         self.colors = {label: color(number) for number, label in enumerate(self._all[:MAX_ARMS])}
+        self.shade = min(0.2, 0.5 / len(self.colors))  # of a band, so that many do not turn to mud
 
     def save(self, path: Path, title: str) -> None:
         legend = [Line2D([], [], color=it, label=label) for label, it in self.colors.items() if label]
@@ -63,11 +65,15 @@ def draw_means(design: Design, arms: Arms, summary: pd.DataFrame, names: list[st
     for name, panel in zip(names, sheet.axes, strict=True):
         for number, (label, ink) in enumerate(sheet.colors.items()):
             part = table[(table["metric"] == name) & (table["label"] == label)].sort_values("x")
-            shift = 0 if numbers else 0.5 * ((number + 0.5) / len(sheet.colors) - 0.5)
+            shift = min(4, 24 / len(sheet.colors)) * (number - (len(sheet.colors) - 1) / 2) / 72
+            apart = panel.transData + ScaledTranslation(shift, 0, sheet.figure.dpi_scale_trans)
             reach = (part["mean_high"] - part["mean"]).fillna(0)
             panel.errorbar(
-                part["x"] + shift, part["mean"], reach, fmt="o-" if numbers else "o", color=ink, ms=4
+                part["x"], part["mean"], reach, fmt="o-" if numbers else "o", color=ink, ms=4, transform=apart
             )
+            panel.plot(
+                np.tile(part["x"], 2), [*(part["mean"] - reach), *(part["mean"] + reach)], alpha=0
+            )  # for the limits
         panel.set(title=name, xlabel=f"{arms.short(key)} ({unit})".removesuffix(" ()"))
         if numbers:
             _scale(panel, numbers)
@@ -110,7 +116,7 @@ def draw_courses(courses: dict[str, pd.DataFrame], logged: list[str], path: Path
                 times = np.unique(courses[label].index)
                 panel.plot(times, mean, color=ink, lw=1.4)
                 floor = 0 if every[name].min() >= 0 else -np.inf
-                panel.fill_between(times, np.maximum(low, floor), high, color=ink, alpha=0.2, lw=0)
+                panel.fill_between(times, np.maximum(low, floor), high, color=ink, alpha=sheet.shade, lw=0)
         panel.set(title=name, xlabel=f"time ({str(every.index.name or 'time_h').removeprefix('time_')})")
         if name in logged and (top := every[name].max()) > 0:
             panel.set(yscale="log", ylim=(max(every[name].min(), 1e-6 * top) / 1.5, 2 * top))
@@ -127,7 +133,7 @@ def draw_response(rows: list[dict[str, Any]], xlabel: str, path: Path) -> None:
         for row in (it for it in rows if it["metric"] == name and it["label"] in sheet.colors):
             ink = sheet.colors[row["label"]]
             panel.plot(row["doses"], row["values"], "o", color=ink, ms=3.5, alpha=0.6)
-            if "ic50" in row or "absolute_ic50" in row:
+            if row.get("r2", 0) >= MIN_R2:
                 grid = np.union1d(
                     np.linspace(doses.min(), doses.max(), 100),
                     np.geomspace(doses[doses > 0].min(), doses.max(), 100),
@@ -138,7 +144,7 @@ def draw_response(rows: list[dict[str, Any]], xlabel: str, path: Path) -> None:
                 panel.axvline(row["ic50"], color=ink, ls=":", lw=1)
         panel.set(title=name, xlabel=xlabel)
         _scale(panel, doses)
-    sheet.save(path, "Dose response; a dotted line marks the IC50")
+    sheet.save(path, "Dose response" + "; a dotted line marks the IC50" * any("ic50" in it for it in rows))
 
 
 def draw_survival(arms: Arms, curves: pd.DataFrame, unit: str, path: Path) -> None:
@@ -149,7 +155,7 @@ def draw_survival(arms: Arms, curves: pd.DataFrame, unit: str, path: Path) -> No
             part = curves[(curves["event"] == event) & (curves["label"] == label)]
             panel.step(part["time"], part["event_free"], where="post", color=ink)
             band = part["time"], part["event_free_low"], part["event_free_high"]
-            panel.fill_between(*band, step="post", color=ink, alpha=0.15, lw=0)
+            panel.fill_between(*band, step="post", color=ink, alpha=sheet.shade, lw=0)
             lost = part[part["censored"] > 0]
             panel.plot(lost["time"], lost["event_free"], "|", color=ink, ms=8)
         panel.set(title=event, xlabel=f"time ({unit})", ylabel="share without the event", ylim=(-0.03, 1.03))
