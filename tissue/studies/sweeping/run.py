@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tissue.errors import ScenarioError, TissueError
+from tissue.errors import ScenarioError, TissueError, require_known
 from tissue.results.folder import RunWriter, locked
 from tissue.scenario.base import Progress, Scenario
 from tissue.scenario.loading import Table, changed, dump, validate
@@ -33,6 +33,9 @@ def parse_shard(text: str | None) -> tuple[int, int]:
 
 def check_values(table: Table, design: Design) -> list[Scenario]:
     """Refuse a value that no run would take, and return some that would. A bad pairing only fails its run."""
+    for key in design.keys:  # a new parameter is valid, but no equation would read it
+        if key.startswith("parameters."):
+            require_known(key.partition(".")[2], table.get("parameters", ()), "parameter", f"--vary {key}")
     passed: dict[tuple[str, str], Scenario] = {}
     for key, value in [(key, it) for key, values in design.listed.items() for it in values[:TRIES]] or [
         ("", None)
