@@ -8,6 +8,7 @@ from functools import partial
 from tissue.equations.expression import names_in
 from tissue.errors import ScenarioError, require_known
 from tissue.lattice import columns, schema
+from tissue.lattice.dictionary import check_output
 from tissue.lattice.formulas import formulas
 from tissue.lattice.settings import LatticeScenario
 from tissue.lattice.substances import above_zero
@@ -32,9 +33,8 @@ def check_lattice(settings: LatticeScenario) -> None:
             )
     for name in settings.pathways:
         _check_pathway(settings, name)
-    if vessels := settings.vessels:
-        require_known(vessels.tip, settings.types, "cell type", "vessels.tip")
-        require_known(vessels.stalk, settings.types.keys() - {vessels.tip}, "cell type", "vessels.stalk")
+    if settings.vessels:
+        settings.vessels.check(settings)
     _check_medium(settings)
     resolve_treatment(settings)
     for name in settings.types:
@@ -57,6 +57,7 @@ def check_lattice(settings: LatticeScenario) -> None:
         [*columns.FIXED, *set(columns.state_names(settings).values())], "types", "column of the dataset"
     )
     check_treatment(settings)
+    check_output(settings)
 
 
 def _check_medium(settings: LatticeScenario) -> None:

@@ -149,6 +149,7 @@ class Tissue:
         metrics |= {name: row[name] for name in ("vessel_length_um", "perfused_length_um", "branch_points")}
         metrics |= {"divisions": census.births, "deaths": census.deaths, "crushed_by_vessels": census.crushed}
         metrics |= {name: census.tally[name] for name in _tallied(self._settings)}
+        metrics |= self.growth.metrics() if self.growth else {}
         return metrics | (self.patient.summary() if self.patient else {})
 
 

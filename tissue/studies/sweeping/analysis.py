@@ -82,10 +82,11 @@ def _response(folder: Path, design: Design, arms: Arms, metrics: pd.DataFrame, d
         rows, f"{arms.short(dose)} ({unit})".removesuffix(" ()"), folder / "dose_response.png"
     )
     found = [row for row in rows if "ic50" in row][:MAX_MEASURES]
-    lines = [
-        ", ".join(filter(None, (it["metric"], it["label"]))) + f": {it['ic50']:.4g} {unit}" for it in found
-    ]
-    return {"IC50": "\n".join(lines) or "none lies within the doses tried; dose_response.csv says why"}
+    lines = [f"{it['ic50']:.4g} {unit} for {it['metric']}, {it['label']}".rstrip(", ") for it in found]
+    return {
+        "IC50": "\n".join(lines).replace("  ", " ")
+        or "none lies within the doses tried; dose_response.csv says why"
+    }
 
 
 def _sensitivity(
