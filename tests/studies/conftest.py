@@ -27,7 +27,12 @@ BALL = {
     "policy": {"kind": "rules"},
     "output": {"picture": False, "report": False},
     "initial": {"regions": {"ball": {"type": "cell", "radius": "80 um"}}},
-    "types": {"cell": {"tumor": True, "phenotypes": {"grow": {"action": "divide", "cycle": "20 h"}}}},
+    "types": {
+        "cell": {
+            "tumor": True,
+            "phenotypes": {"grow": {"action": "divide", "cycle": "20 h"}, "idle": {"action": "rest"}},
+        }
+    },
 }
 
 

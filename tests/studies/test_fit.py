@@ -114,7 +114,8 @@ def test_a_plate_of_doses_predicts_the_one_held_out(write, tmp_path, exact):
 
     found = parameters(tmp_path / "fit")
     for name, value in truth.items():
-        assert found["ci95_low"][name] < value < found["ci95_high"][name] < 1.5 * value
+        standard_error = (found["ci95_high"][name] - found["ci95_low"][name]) / 4
+        assert abs(found["value"][name] - value) < 3 * standard_error < 0.3 * value
     assert found["pinned"]["r"] == "well" and found["pinned"]["idle"] == "no"
     table = pd.read_csv(tmp_path / "fit/fit.csv")
     assert (
@@ -128,6 +129,21 @@ def test_a_plate_of_doses_predicts_the_one_held_out(write, tmp_path, exact):
         model.step()
     assert model.observe()["V"] == pytest.approx(table["V_fitted"][26])
     assert (tmp_path / "fit/fit.png").exists()
+
+
+@pytest.mark.slow
+def test_an_interval_holds_the_truth_about_as_often_as_it_says(write, tmp_path, exact):
+    rng, days, held = np.random.default_rng(3), np.repeat(np.arange(3, 25, 3), 2), []
+    free = {"r": RATE, "K": {"low": 100, "high": 1e4, "log": True}}
+    scenario = write({"fit": {"parameters": free, "runs": 120}, "parameters": {"r": 0.1, "K": 300}})
+    for number in range(40):
+        pd.DataFrame({"day": days, "V": exact(days) + rng.normal(0, 30, 16)}).to_csv(
+            tmp_path / "d.csv", index=False
+        )
+        tissue.fit(scenario, tmp_path / "d.csv", out=tmp_path / str(number), workers=1)
+        found = parameters(tmp_path / str(number))
+        held += list((found["ci95_low"] < [0.4, 1000]) & (found["ci95_high"] > [0.4, 1000]))
+    assert 70 <= sum(held) < 80
 
 
 def test_separate_parameters_with_failing_candidates_and_later_rows_unseen(write, tmp_path, exact):

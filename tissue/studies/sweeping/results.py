@@ -52,7 +52,7 @@ def gather(folder: Path, design: Design) -> tuple[pd.DataFrame, pd.DataFrame]:
         metrics |= {
             (number, point.level, point.sample, seed, arm * (len(arms) > 1)): row for arm, row in arms.items()
         }
-    table, outputs = pd.DataFrame(runs), pd.DataFrame(figures).convert_dtypes(convert_floating=False)
+    table, outputs = pd.DataFrame(runs), pd.DataFrame(figures, dtype=object)
     outputs.columns = [f"metric_{name}" if name in (*table, "error") else name for name in outputs]
     names = ["run", "level", "sample", "seed", "controller"]
     long = pd.DataFrame(list(metrics.values()), index=pd.MultiIndex.from_tuples(list(metrics), names=names))
