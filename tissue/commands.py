@@ -94,7 +94,7 @@ def resume(
     from tissue.console import progress_bars
     from tissue.workers import Workers
 
-    source = Path(getattr(run, "folder", run)).expanduser()
+    source = Path(run).expanduser() if isinstance(run, str | Path) else run.folder
     with _advising(Path(out or source)), progress_bars(progress) as report:
         return resume_run(source, out, set or {}, Workers(threads), report)
 

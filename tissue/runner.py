@@ -54,7 +54,7 @@ def execute(
 
 
 def _take_up(model: Model, resumed: Resumed) -> None:
-    restore(model, resumed.checkpoint.state)
+    restore(model, resumed.checkpoint.state, partly=resumed.forked)
     resumed.checkpoint.state.arrays.clear()
     model.running = model.tick < model.settings.ticks and not resumed.checkpoint.ended
     if resumed.treated:

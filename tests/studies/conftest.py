@@ -72,8 +72,8 @@ def launch():
 
     yield launch
     for process in started:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,9 @@
 """`tissue resume`: go on with a run, lengthen it, or fork it."""
 
 import logging
+import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,9 @@ def _same_policy(
     learning = old.learning()
     if not (learning and new.learning()):
         return new, new
-    held = [key for key in keys if key == "duration" or not learning.shaped_by(key)]
+    held = [key for key in keys if not learning.shaped_by(key)]
+    if {*held, "duration"} >= set(keys):  # only a learner that trains anew is told of the new duration
+        held = keys
     if (
         (source / "policy.npz").exists()
         and held == keys
@@ -48,7 +52,8 @@ def resume_run(
     draw: bool = True,
 ) -> Run:
     read_info(source)
-    with locked(source):
+    # No run can be going on in a folder that is read-only.
+    with nullcontext() if out and not os.access(source, os.W_OK) else locked(source):
         info = read_info(source)
         if not (source / "scenario.toml").is_file():
             raise TissueError(f"'{source}' stopped before it began. Remove it, and start the run again.")

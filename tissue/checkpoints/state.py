@@ -75,8 +75,8 @@ def _alike(items: list[Any]) -> bool:
     return len(items) > 100 and len(kinds) == 1 and None not in kinds
 
 
-def restore(model: object, state: State) -> None:
-    """An attribute or field that the tree leaves out keeps its fresh value."""
+def restore(model: object, state: State, *, partly: bool = False) -> None:
+    """What the tree leaves out stays fresh. With `partly`, so does a part that only one side has."""
     hooks: list[Callable[[], None]] = []
 
     def array(fresh: Any, stored: NDArray[Any]) -> NDArray[Any]:
@@ -90,6 +90,10 @@ def restore(model: object, state: State) -> None:
 
     def visit(fresh: Any, node: Tree) -> Any:
         match node:
+            case None if partly and hasattr(fresh, "saved"):
+                pass
+            case {"object": _} if partly and fresh is None:
+                pass
             case {"array": number}:
                 return array(fresh, state.arrays[number])
             case {"number": number}:

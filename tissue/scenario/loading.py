@@ -108,10 +108,9 @@ def differences(old: Scenario, new: Scenario) -> list[str]:
             ]
         return [] if before == after else [key[1:]]
 
+    before, after = (it.model_dump(mode="json", exclude_none=True, context="values") for it in (old, new))
     texts = compare(dump(old), dump(new), "")
-    values = compare(
-        *(it.model_dump(mode="json", exclude_none=True, context="values") for it in (old, new)), ""
-    )
+    values = compare(before, after, "")
     return [key for key in texts if key in values]
 
 

@@ -96,6 +96,8 @@ class ClusterPool(Pool):
                 result, files = future.result()
             except KilledWorker:
                 result, files = Failure("every worker that took it died. It may be out of memory."), {}
+            except ImportError as error:
+                raise TissueError(f"a Dask worker cannot load Tissue ({error}). Install it there.") from None
             future.release()
             if files and (folder := jobs[number].folder):
                 shutil.rmtree(folder, ignore_errors=True)  # an unfinished run, which these files continue

@@ -10,6 +10,8 @@ from tissue.errors import ScenarioError
 from tissue.files import empty_folder
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tissue.scenario.base import Scenario
     from tissue.studies.sweeping.results import Sweep
 
@@ -33,6 +35,20 @@ def _blaming(source: str | Path) -> Iterator[None]:
     except ScenarioError as error:
         error.source = error.source or str(source)
         raise
+
+
+class FitResult(dict[str, str]):
+    """The rows that `tissue fit` prints, and the tables in its folder."""
+
+    def __init__(self, rows: Mapping[str, str], folder: Path) -> None:
+        super().__init__(rows)
+        self.folder = folder
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """`parameters`, `fit`, `errors` or `pareto`."""
+        import pandas as pd
+
+        return pd.read_csv(self.folder / f"{name}.csv")
 
 
 def sweep(
@@ -94,8 +110,8 @@ def fit(
     scheduler: str | None = None,
     retrain: bool = False,
     progress: bool = False,
-) -> dict[str, str]:
-    """Fit a scenario to data files, into a new folder. Returns the rows that the command prints."""
+) -> FitResult:
+    """Fit a scenario to data files, into a new folder."""
     from tissue.console import progress_bars
     from tissue.workers import Workers
 
@@ -103,11 +119,12 @@ def fit(
     settings = _load(scenario, seed, set)
     with empty_folder(out) as folder, progress_bars(progress) as report, _blaming(scenario):
         if hasattr(settings, "fit_records"):  # a model with a method of its own
-            return dict(settings.fit_records(files, folder, Workers(workers), report))
+            return FitResult(settings.fit_records(files, folder, Workers(workers), report), folder)
         from tissue.studies.fitting.run import run_fit
         from tissue.studies.pool import open_pool
 
         with open_pool(workers, scheduler) as pool:
-            return run_fit(
+            rows = run_fit(
                 settings, files, folder, report, pool=pool, workers=Workers(workers), retrain=retrain
             )
+        return FitResult(rows, folder)

@@ -43,7 +43,7 @@ def predict(problem: Problem, data: Data, point: Array) -> Prediction:
 
 
 def _fitted_columns(sheet: Sheet, outputs: list[str], values: Array) -> dict[str, Array]:
-    columns = {}
+    columns: dict[str, Array] = {}
     for output, measure in sheet.measures.items():
         columns |= {measure.name: measure.values} if measure.expression else {}
         columns[f"{measure.name}_fitted"] = values[:, outputs.index(output)] / measure.scale

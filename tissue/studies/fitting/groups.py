@@ -1,7 +1,7 @@
 """The rows that one run of the scenario has to match."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class Group:
     overrides: dict[str, Any]
     rows: Array
     origin_h: float = 0.0
+    first: dict[str, float] = field(default_factory=dict)  # the outputs that it starts from
 
     @property
     def label(self) -> str:
@@ -113,6 +114,7 @@ class Data:
             if origin is None and known.any():
                 origin = group.origin_h = float(times[known].min())
             if (first := values[known & (times == origin)]).size:
+                group.first[output] = first.mean()
                 unit = next((unit for _, unit in headers.readings(output)), "")
                 group.overrides |= dict.fromkeys(listed(keys), written(float(f"{first.mean():.6g}"), unit))
         if origin is None and times.min() < 0:

@@ -13,7 +13,8 @@ from tissue.studies.fitting.problem import Problem
 from tissue.studies.fitting.search import LeastSquares
 
 TRADE_OFF = 0.95
-_FLAT = 1e-6  # the information in a direction that changes nothing
+SEEDS = 6
+_BOUNDS = 1.0  # the information in the bounds alone
 
 
 def covariance(search: LeastSquares, misfit: Misfit, point: Array, noisy: bool) -> tuple[Array, int]:
@@ -25,14 +26,18 @@ def covariance(search: LeastSquares, misfit: Misfit, point: Array, noisy: bool) 
     # Noise in a slope would pass for information. It is not shared by two seeds, so their product drops it.
     sizes, directions = np.linalg.eigh((first.T @ second + second.T @ first) / 2)
     chance = (((first - second) @ directions) ** 2).sum(axis=0) / math.sqrt(len(residuals))
-    information = np.maximum(sizes - chance, _FLAT)
     rows, size = int(misfit.counts.sum()), len(point)
+    information = np.maximum(sizes - chance, 0) * (rows > size)
     # Where the curve misses the means by more than the repeats explain, more repeats do not help.
     lack_of_fit = ((weights * residuals) ** 2).sum() / max(1, len(residuals) - size)
-    if rows <= size:
-        information[:] = _FLAT
     inflation = max(lack_of_fit, rows / max(1, rows - size))
-    return inflation * (directions / information) @ directions.T, max(1, rows - size)
+    spread = directions / (information / inflation + _BOUNDS) @ directions.T
+    # On other seeds the best point would lie elsewhere, by about one Gauss-Newton step.
+    others = np.array([search.residuals(point[None], repeat)[0] for repeat in range(SEEDS if noisy else 1)])
+    if len(others := others[np.isfinite(others).all(axis=1)]) > 1:
+        shifts = (others * weights) @ (first + second) / 2 / inflation @ spread
+        spread = spread + np.cov(shifts.T)
+    return spread, max(1, rows - size)
 
 
 def parameter_table(problem: Problem, point: Array, spread: tuple[Array, int] | None) -> pd.DataFrame:

@@ -1,71 +1,24 @@
 """From a point of the unit cube to runs of the scenario, and from those to residuals and objectives."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from tissue.errors import ScenarioError, blame, require_known
+from tissue.errors import ScenarioError
 from tissue.kernels import Array
 from tissue.scenario.base import Scenario
-from tissue.scenario.loading import Table, changed, dump, look_up, validate
-from tissue.scenario.studies import Fit, listed
+from tissue.scenario.loading import changed, dump, validate
+from tissue.scenario.studies import Fit
 from tissue.scenario.units import convert
 from tissue.studies.fitting.data import Sheet
 from tissue.studies.fitting.groups import Data, Group, label
 from tissue.studies.fitting.simulate import Course, simulate
+from tissue.studies.fitting.unknowns import list_unknowns
 from tissue.studies.pool import Failure, Job, Pool
-from tissue.studies.spans import Span
-
-
-class Unknown(NamedTuple):
-    """A free parameter, in the conditions that have these `levels`. `guess` is the scenario's own value."""
-
-    name: str
-    keys: list[str]
-    span: Span
-    levels: dict[str, Any]
-    guess: float
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} ({label(self.levels)})" if self.levels else self.name
-
-    def serves(self, group: Group) -> bool:
-        return all(group.levels.get(name) == level for name, level in self.levels.items())
-
-
-def list_unknowns(fit: Fit, table: Table, groups: Sequence[Group]) -> list[Unknown]:
-    """Raises if a key or a bound does not suit the scenario."""
-    unknowns = []
-    for name, free in fit.parameters.items():
-        place, keys = f"fit.parameters.{name}", listed(free.key or f"parameters.{name}")
-        if not free.key:
-            if "parameters" not in table:
-                raise ScenarioError(f"{place}.key", "missing. Name the dotted key that this parameter sets.")
-            require_known(name, table["parameters"], "parameter", place)
-        present = look_up(table, keys[0])
-        if present is None and keys[0].startswith("parameters."):
-            require_known(keys[0].partition(".")[2], table.get("parameters", ()), "parameter", f"{place}.key")
-        with blame(place):
-            span = Span.between(free.low, free.high, log=free.log, step=free.step, present=present)
-        guess = 0.5
-        with suppress(ValueError):
-            guess = span.share(convert(present, span.unit))
-        by = list(fit.conditions | {"file": None}) if free.separate is True else free.separate or []
-        for condition in by:
-            require_known(condition, [*fit.conditions, "file"], "condition", f"{place}.separate")
-        taken = {key for group in groups for key in group.overrides} | {k for it in unknowns for k in it.keys}
-        if clash := taken.intersection(keys):
-            raise ScenarioError(
-                place, f"'{min(clash)}' is set by the data or by another parameter. Remove one."
-            )
-        present_in = [it for it in by if len({group.levels.get(it) for group in groups}) > 1]
-        for levels in dict.fromkeys(tuple(group.levels.get(it) for it in present_in) for group in groups):
-            unknowns.append(Unknown(name, keys, span, dict(zip(present_in, levels, strict=True)), guess))
-    return unknowns
 
 
 class Problem:
@@ -86,7 +39,6 @@ class Problem:
         self.shortened = bool(data) and not (fit.minimize or fit.maximize)
         self.pool = Pool()
         self.report: Callable[[], None] = lambda: None
-        self.runs = 0
         self.failures: list[str] = []
         self._known: dict[str, Course | Failure] = {}
 
@@ -95,6 +47,22 @@ class Problem:
         """Those that differ between runs."""
         free = (key for it in self.unknowns for key in it.keys)
         return list(dict.fromkeys([*free, *(key for group in self.groups for key in group.overrides)]))
+
+    @property
+    def runs(self) -> int:
+        return len(self._known)
+
+    def parts(self) -> list[tuple[list[int], "Problem"]]:
+        """Sets of unknowns that share no condition, each with the smaller problem that finds them."""
+        serves = np.array([[it.serves(group) for group in self.fitted] for it in self.unknowns], float)
+        count, labels = connected_components(serves @ serves.T)
+        parts = []
+        for number in range(count):
+            part, own = copy.copy(self), np.flatnonzero(labels == number).tolist()
+            part.unknowns, part.guess = [self.unknowns[n] for n in own], self.guess[own]
+            part.fitted = [it for it, used in zip(self.fitted, serves[own].any(axis=0), strict=True) if used]
+            parts.append((own, part))
+        return parts
 
     def hold(self, overrides: dict[str, Any]) -> None:
         """Fix the policy. A learner must not see that runs end with their data."""
@@ -151,9 +119,8 @@ class Problem:
         order = list(jobs)
         for number, result in self.pool.run(simulate, list(jobs.values())):
             self._known[order[number]] = result
-            self.runs += 1
             self.report()
-        self.failures += [it.reason for name in order if isinstance(it := self._known[name], Failure)]
+        self.failures.extend([it.reason for name in order if isinstance(it := self._known[name], Failure)])
         results = [self._known[name] for name in names]
         return [self._mean(results[at : at + count]) for at in range(0, len(results), count)]
 

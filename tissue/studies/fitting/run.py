@@ -5,21 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tissue.errors import ScenarioError, TissueError, require_known, suggest
 from tissue.kernels import Array
-from tissue.results.folder import versions, write_json, write_scenario
+from tissue.results.folder import versions, write_json
 from tissue.scenario.base import Progress, Scenario
-from tissue.scenario.loading import changed, validate
 from tissue.scenario.studies import Fit
-from tissue.studies.fitting import comparison, figures, headers, precision
+from tissue.studies.fitting import figures, headers, precision, writing
 from tissue.studies.fitting.data import read_sheet
-from tissue.studies.fitting.groups import Data
 from tissue.studies.fitting.misfit import Misfit
 from tissue.studies.fitting.objectives import Objectives
 from tissue.studies.fitting.problem import Problem
 from tissue.studies.fitting.search import LeastSquares
+from tissue.studies.fitting.starts import match_starts
 from tissue.studies.output import write_csv
 from tissue.studies.pool import Pool
 from tissue.studies.training import hold_training
@@ -38,10 +36,10 @@ def _check_outputs(fit: Fit, outputs: list[str]) -> None:
             raise ScenarioError(f"fit.columns.{name}", problem)
 
 
-def _budget(problem: Problem, noisy: bool) -> int:
-    """A stochastic model is as a rule a slow one, and its noise soon ends any gain."""
+def _needed(problem: Problem, noisy: bool) -> int:
+    """The default number of runs. A stochastic model is as a rule a slow one, and its noise soon ends any gain."""
     size, each = len(problem.guess) + 1, len(problem.fitted) * problem.fit.replicates
-    return problem.fit.runs or size * (max(60, 20 * each) if noisy else max(200, 100 * each))
+    return size * (max(60, 20 * each) if noisy else max(200, 100 * each))
 
 
 def _is_noisy(problem: Problem) -> bool:
@@ -54,6 +52,37 @@ def _is_noisy(problem: Problem) -> bool:
                 for a, b in zip(first, second, strict=True)
             )
     return True
+
+
+def _search(
+    problem: Problem, misfit: Misfit | None, objectives: Objectives, noisy: bool, progress: Progress
+) -> tuple[Array, Any, Any]:
+    """The best point, with its covariance if it is one of least squares, or else with the Pareto front."""
+    parts = [] if objectives.names else problem.parts()
+    needs = [_needed(part, noisy) for _, part in parts] or [_needed(problem, noisy)]
+    budget = problem.fit.runs or sum(needs)
+    for each in problem, *(part for _, part in parts):
+        each.report = lambda: progress("Fitting", min(problem.runs, budget - 1), budget)
+    spread = front = None
+    if objectives.names or not (misfit and problem.data):
+        point, front = objectives.solve(budget) or (None, None)
+    else:
+        point = problem.guess.copy()
+        for (own, part), need in zip(parts, needs, strict=True):
+            found = LeastSquares(part, Misfit(part, problem.data), noisy).solve(budget * need // sum(needs))
+            if found is None:
+                point = None
+                break
+            point[own] = found
+        else:
+            spread = precision.covariance(LeastSquares(problem, misfit, noisy), misfit, point, noisy)
+    if point is None:
+        reason = problem.failures[0] if problem.failures else "an objective is not a finite number."
+        raise TissueError(
+            f"every candidate failed. The first: {reason} Check the bounds in [fit.parameters]."
+        )
+    progress("Fitting", budget, budget)
+    return point, spread, front
 
 
 def run_fit(
@@ -88,26 +117,15 @@ def run_fit(
     problem.hold(training.overrides)
 
     problem.pool = pool
+    if problem.data:
+        match_starts(problem, problem.data)
     noisy = _is_noisy(problem)
-    budget = _budget(problem, noisy)
-    problem.report = lambda: progress("Fitting", min(problem.runs, budget - 1), budget)
-    spread = front = None
-    if objectives.names or not misfit:
-        point, front = objectives.solve(budget) or (None, None)
-    else:
-        search = LeastSquares(problem, misfit, noisy)
-        if (point := search.solve(budget)) is not None:
-            spread = precision.covariance(search, misfit, point, noisy)
-    if point is None:
-        reason = problem.failures[0] if problem.failures else "an objective is not a finite number."
-        raise TissueError(
-            f"every candidate failed. The first: {reason} Check the bounds in [fit.parameters]."
-        )
+    point, spread, front = _search(problem, misfit, objectives, noisy, progress)
 
     parameters = precision.parameter_table(problem, point, spread)
     write_csv(parameters, folder / "parameters.csv")
-    rows = {row["parameter"]: _describe(row) for row in parameters.to_dict("records")}
-    scenarios = _write_scenarios(problem, point, folder)
+    rows = {row["parameter"]: writing.describe(row) for row in parameters.to_dict("records")}
+    scenarios = writing.write_scenarios(problem, point, folder)
     if front is not None:
         best = front[front["chosen"]].iloc[0]
         rows |= {f"Objective {name}": f"{best[name]:,.6g}" for name in objectives.names}
@@ -116,8 +134,7 @@ def run_fit(
             figures.draw_front(front, objectives.names, folder / "pareto.png")
             rows["Pareto front"] = f"{len(front):,} candidates; the values above are the most balanced one's"
     if problem.data:
-        rows |= _compare(problem, problem.data, point, folder)
-    progress("Fitting", budget, budget)
+        rows |= writing.write_comparison(problem, problem.data, point, folder)
     info = {"format": FORMAT, "status": "complete", "seed": settings.seed, "versions": versions()}
     info |= {"data": list(map(str, files)), "scenarios": scenarios, "stochastic": noisy, "runs": problem.runs}
     info |= {
@@ -131,53 +148,3 @@ def run_fit(
     rows |= {"Policy": str(training)} if training.policy != "none" else {}
     names = [path.name for path in sorted(folder.iterdir()) if not path.name.startswith("scenario-")]
     return rows | {"Results": f"{folder}: {', '.join(names)}"}
-
-
-def _describe(row: dict[str, Any]) -> str:
-    text = f"{row['value']:.4g} {row['unit']}".strip()
-    if "pinned" in row:
-        verdict = {"no": "not pinned down", "at a bound": "at a bound"}.get(
-            row["pinned"], f"{row['pinned']} pinned"
-        )
-        text += f" (95%: {row['ci95_low']:.4g} to {row['ci95_high']:.4g}), {verdict}"
-        text += f"; trades off with {row['trades_off_with']}" * bool(row["trades_off_with"])
-    return text
-
-
-def _write_scenarios(problem: Problem, point: Array, folder: Path) -> dict[str, str]:
-    """One a condition, the fitted ones first. Each runs at least as long as its data."""
-    groups = [
-        *problem.fitted,
-        *(it for it in problem.groups if not any(it is other for other in problem.fitted)),
-    ]
-    names = {}
-    for number, group in enumerate(groups, 1):
-        name = "scenario.toml" if number == 1 else f"scenario-{number}.toml"
-        overrides = problem.overrides(point, group, problem.ages(group, group.rows), shorten=False)
-        comment = f"The best fit{f' for {group.label}' * bool(group.levels)}."
-        comment += f"\nIts time 0 is at {group.origin_h:g} h of the data." * bool(group.origin_h)
-        write_scenario(validate(changed(problem.table, overrides)), folder / name, comment)
-        names[name] = group.label
-    return names
-
-
-def _compare(problem: Problem, data: Data, point: Array, folder: Path) -> dict[str, str]:
-    prediction = comparison.predict(problem, data, point)
-    errors: pd.DataFrame = comparison.error_table(data, prediction)
-    write_csv(comparison.fit_table(data, prediction), folder / "fit.csv")
-    write_csv(errors, folder / "errors.csv")
-    figures.draw_fit(data, prediction, problem.fit.log_outputs, folder / "fit.png")
-    rows = {}
-    for (use, output), part in errors.groupby(["used_for", "output"]):
-        rmse = np.sqrt(np.average(part["rmse"] ** 2, weights=part["rows"]))
-        rows[f"{'Fitted' if use == 'fit' else 'Predicted'} {output}"] = (
-            f"RMSE {rmse:.4g} in {part['rows'].sum():,} rows; a time's mean is off by at most "
-            f"{part['worst_mean_error'].max():.4g}"
-        )
-    if len(data.groups) > 1:
-        rows["Conditions"] = (
-            f"{len(data.groups):,}, by {', '.join(data.conditions)}; each has a scenario file"
-        )
-    if unused := dict.fromkeys(name for sheet in data.sheets for name in sheet.unused):
-        rows["Columns not used"] = ", ".join(unused)
-    return rows

@@ -113,16 +113,16 @@ class LeastSquares:
 
     def solve(self, budget: int) -> Array | None:
         """None if every candidate failed."""
-        problem = self._problem
+        problem, until = self._problem, self._problem.runs + budget
         points, losses = evolve(problem, lambda it: self.losses(it)[:, None], 1, GLOBAL_SHARE * budget)
         starts: list[Array] = []
         ends: list[Array] = []
         for number in np.argsort(losses[:, 0], kind="stable"):
-            if losses[number, 0] == WORST or len(starts) == STARTS or (ends and problem.runs >= budget):
+            if losses[number, 0] == WORST or len(starts) == STARTS or (ends and problem.runs >= until):
                 break
             if all(np.abs(points[number] - other).max() > 0.2 for other in (*starts, *ends)):
                 starts.append(points[number])
-                ends.append(self.descend(points[number], budget))
+                ends.append(self.descend(points[number], until))
                 if len(ends) > 1 and np.diff(np.sort(self.losses(np.array(ends))))[0] < AGREED:
                     break
         return ends[self.losses(np.array(ends)).argmin()] if ends else None

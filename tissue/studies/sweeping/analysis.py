@@ -94,9 +94,7 @@ def _sensitivity(
 ) -> dict[str, str]:
     table = sensitivity(design, metrics[chosen])
     if table.empty:
-        return {
-            "Sensitivity": f"none; it needs a metric that varies, and {MIN_SAMPLES} samples or Saltelli's design"
-        }
+        return {"Sensitivity": f"none; it needs a metric that varies, and {MIN_SAMPLES} samples"}
     write_csv(arms.spelled_out(table), folder / "sensitivity.csv")
     figures.draw_sensitivity(arms, table, folder / "sensitivity.png")
     return {}

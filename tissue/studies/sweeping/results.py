@@ -33,7 +33,8 @@ def gather(folder: Path, design: Design) -> tuple[pd.DataFrame, pd.DataFrame]:
     for key in design.keys:
         if (numbers := as_numbers(columns[key])) and numbers[1]:
             columns[with_unit(key, numbers[1])] = numbers[0]
-    runs, figures, errors, metrics = [], [], [], {}
+    runs, figures, errors = [], [], []
+    metrics: dict[tuple[Any, ...], dict[str, Any]] = {}
     for number, point, seed in design.runs():
         info, place = run_info(folder / run_folder(number)), (number - 1) % len(design.points)
         runs.append({"run": number, "folder": run_folder(number), "status": info["status"], "seed": seed})

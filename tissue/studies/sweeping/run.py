@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tissue.errors import ScenarioError, TissueError, require_known
+from tissue.files import remove_drafts
 from tissue.results.folder import RunWriter, locked
 from tissue.scenario.base import Progress, Scenario
 from tissue.scenario.loading import Table, changed, dump, validate
@@ -75,6 +76,7 @@ def run_one(job: Job, workers: Workers) -> None:
             return
         for folder in filter(Path.is_dir, job.folder.iterdir()):
             shutil.rmtree(folder)
+        remove_drafts(job.folder)
         execute(validate(job.table), RunWriter(job.folder, {}), workers, quiet, draw=False)
 
 
