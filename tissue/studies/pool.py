@@ -21,7 +21,7 @@ from tissue.workers import MAX_THREADS, Workers
 
 ATTEMPTS = 3
 GRACE_S = 20  # for a stopped worker to write its checkpoint
-COLLECT_S = 0.2  # a run that took longer may hold much memory
+COLLECT_S = 0.5  # a run that computed for longer may hold much memory
 _ENVIRONMENT = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1") | {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"  # or loky takes a large lattice for a leak, and restarts the worker
 }
@@ -43,13 +43,13 @@ Task = Callable[[Job, Workers], Any]
 
 
 def attempt(task: Task, job: Job, workers: Workers) -> Any:
-    begun = time.perf_counter()
+    begun = time.process_time()
     try:
         return task(job, workers)
     except Exception as error:  # one run's fault must not end the study
         return Failure(str(error) if isinstance(error, TissueError) else f"{type(error).__name__}: {error}")
     finally:
-        if time.perf_counter() - begun > COLLECT_S:
+        if time.process_time() - begun > COLLECT_S:
             gc.collect()  # a model's parts refer to each other, and the next run needs their memory
 
 

@@ -60,7 +60,7 @@ class Problem:
         for number in range(count):
             part, own = copy.copy(self), np.flatnonzero(labels == number).tolist()
             part.unknowns, part.guess = [self.unknowns[n] for n in own], self.guess[own]
-            part.fitted = [it for it, used in zip(self.fitted, serves[own].any(axis=0), strict=True) if used]
+            part.fitted = [it for n, it in enumerate(self.fitted) if serves[own, n].any()]
             parts.append((own, part))
         return parts
 

@@ -37,7 +37,7 @@ def _check_outputs(fit: Fit, outputs: list[str]) -> None:
 
 
 def _needed(problem: Problem, noisy: bool) -> int:
-    """The default number of runs. A stochastic model is as a rule a slow one, and its noise soon ends any gain."""
+    """The default number of runs. A stochastic model tends to be slow, and its noise soon ends any gain."""
     size, each = len(problem.guess) + 1, len(problem.fitted) * problem.fit.replicates
     return size * (max(60, 20 * each) if noisy else max(200, 100 * each))
 
