@@ -64,7 +64,8 @@ def study(name):
         ]
         ahead = sum(np.greater(*pair))
         print(
-            f"{shown[0]}: {first} above {label} on {ahead} seeds; Mann-Whitney p = {stats.mannwhitneyu(*pair).pvalue:.3f}"
+            f"{shown[0]}: {first} above {label} on {ahead} seeds;"
+            f" Mann-Whitney p = {stats.mannwhitneyu(*pair).pvalue:.3f}"
         )
 
 

@@ -53,7 +53,8 @@ def lattice(folder: Path, runs: int = 100, scenario: str = "vascular_tumor") -> 
     ):
         one = statistics.mean(seconds[1:])
         print(
-            f"  {wall / (one * runs / 2):.2f} times {runs // 2} of {name} ({one:.2f} s, the mean of {SINGLES})"
+            f"  {wall / (one * runs / 2):.2f} times {runs // 2} of {name} ({one:.2f} s, the mean of"
+            f" {SINGLES})"
         )
 
 
@@ -63,7 +64,8 @@ def mixed(folder: Path, runs: int = 1000, scenario: str = "chemotherapy") -> Non
     vary = [f"--vary=parameters.{it}" for it in ranges[scenario]]
     wall, cpu = sweep(folder / "sweep", scenario, *vary, "--samples", runs)
     print(
-        f"{runs:,} runs of {scenario} on two workers, with training and figures: {wall:.1f} s ({cpu:.1f} s of CPU)"
+        f"{runs:,} runs of {scenario} on two workers, with training and figures:"
+        f" {wall:.1f} s ({cpu:.1f} s of CPU)"
     )
 
 

@@ -1,11 +1,12 @@
 """Q-values for many agents at once. Most agents share a state, so each state is valued once."""
 
 import threading
+from typing import Protocol
 
 import numba
 import numpy as np
 
-from tissue_learning.svr import Array, Ensemble
+from tissue_learning.svr import Array
 
 LEVELS = 32  # a term is rounded to a multiple of 1 / LEVELS
 SLOT_BITS = 16
@@ -14,10 +15,17 @@ _VACANT = np.uint64(0x8080808080808080)  # no term rounds to -128
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
+class Values(Protocol):
+    @property
+    def action_count(self) -> int: ...
+
+    def values(self, states: Array) -> Array: ...
+
+
 class Lookup:
     """An ensemble's values at the rounded terms. What is remembered changes the speed and never a result."""
 
-    def __init__(self, ensemble: Ensemble) -> None:
+    def __init__(self, ensemble: Values) -> None:
         self.ensemble = ensemble
         self._own = threading.local()
 

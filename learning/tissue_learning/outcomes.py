@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tissue_learning.memory import Record, Transitions
-from tissue_learning.qlearning import Options, QLearner
+from tissue_learning.qlearning import Lesson, Options, QLearner
 from tissue_learning.svr import Array, Ensemble
 from tissue_learning.tuning import Map
 
@@ -141,6 +141,9 @@ class OutcomeLearner:
             np.zeros(len(kinds), bool),
         )
         return Record(states, now, kinds[:, -2], totals / counts, later, after, counts, no, no)
+
+    def lesson(self) -> Lesson | None:
+        return self._student.lesson() if self._student else None
 
     def finish(
         self, parallel: Map = map, tuned: Callable[[], None] = lambda: None

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,15 @@ class Options:
     kernels: Sequence[str] = svr.KERNELS
     population: int = 8
     generations: int = 3
+
+
+class Lesson(NamedTuple):
+    """The `targets` and the `standard` are in units of `scale`."""
+
+    samples: Transitions
+    targets: Array
+    standard: Standard
+    scale: float
 
 
 @contextmanager
@@ -139,6 +148,12 @@ class QLearner:
         future = self._untuned(samples, self._future(samples)).values(held_out.states)
         reference = (1 - self.options.discount) * held_out.rewards + self.options.discount * future
         return Standard(held_out.states, held_out.allowed, held_out.rewards, reference, self._final)
+
+    def lesson(self) -> Lesson | None:
+        """What `finish` fitted and judged its regressions by, for others to be fitted and judged alike."""
+        if (samples := self._recall(held_out=False)) is None:
+            return None
+        return Lesson(samples, self._targets(samples)[1], self._standard(samples), self._scale)
 
     def finish(
         self, parallel: Map = map, tuned: Callable[[], None] = lambda: None

@@ -6,7 +6,7 @@ import sys
 import click
 
 import tissue
-from tissue.cli import running, studies, viewing  # noqa: F401  (importing a module adds its commands)
+from tissue.cli import running, studies, validation, viewing  # noqa: F401  (importing a module adds its commands)
 from tissue.cli.group import cli
 
 

@@ -1,7 +1,7 @@
 """Culture medium: well stirred, and filling the empty sites that can be reached from the lattice's faces.
 
-Between changes its concentration follows  V dm/dt = Σ (secretion - uptake) h³ + G (m₀ - m) - λ V m,  where V is
-its volume, and G its exchange with a store at the fresh level m₀, as of a gas with the air.
+Between changes its concentration follows  V dm/dt = Σ (secretion - uptake) h³ + G (m₀ - m) - λ V m,  where
+V is its volume, and G its exchange with a store at the fresh level m₀, as of a gas with the air.
 """
 
 import math

@@ -5,6 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from tissue.dosing.cohort import read
 from tissue.dosing.controllers import Controller, Visit
+from tissue.dosing.holding import trained_once
 from tissue.dosing.settings import TreatedScenario
 from tissue.kernels import Array
 from tissue.scenario.base import Progress
@@ -17,7 +18,7 @@ class Interpreter(Controller):
     def __init__(self, options: Transfer, settings: TreatedScenario, progress: Progress) -> None:
         self._settings, self._source, self._visits = settings, (source := options.source), 0
         with threadpool_limits(1):
-            self._controller = next(iter(source.controller.chosen.values())).build(source, progress)
+            self._controller = trained_once(source, next(iter(source.controller.chosen)), progress)
         self._variables = {name: settings.expression(options.variables[name]) for name in source.observed}
         self._doses = {name: source.expression(options.doses.get(name, "0")) for name in settings.doses}
 

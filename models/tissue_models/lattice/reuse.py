@@ -31,7 +31,7 @@ def training_scenario(settings: LearnedTissue) -> LearnedTissue:
     if settings.trained_at:
         settings = _checked(table)
     training = settings.policy.training
-    for key in ("output", "record_every", *_TREATMENT):
+    for key in ("output", "record_every", "curves", *_TREATMENT):
         table.pop(key, None)
     shape = list(map(min, settings.lattice.shape, training.max_shape))
     regions = settings.initial.regions.items()

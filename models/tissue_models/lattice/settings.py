@@ -8,7 +8,7 @@ from pydantic import Field
 from tissue.errors import ScenarioError
 from tissue.lattice.schema import Shape
 from tissue.lattice.settings import LatticeScenario
-from tissue.scenario.base import Learning, Progress, Section, Seed, Share
+from tissue.scenario.base import Learning, Name, Progress, Section, Seed, Share
 
 if TYPE_CHECKING:
     from tissue.dosing.controllers import Controller
@@ -47,8 +47,17 @@ class Policy(Section):
     training: Training = Field(default_factory=Training)
 
 
+class Curve(Section):
+    """A reference for one column of the series: a formula of `time_h`, `time_d` and its own parameters."""
+
+    of: str
+    formula: str
+    parameters: Annotated[dict[Name, float], Field(max_length=20)] = Field(default_factory=dict)
+
+
 class LearnedTissue(LatticeScenario):
     policy: Policy = Field(default_factory=Policy)
+    curves: Annotated[dict[Name, Curve], Field(max_length=12)] = Field(default_factory=dict)
 
     @property
     def learners(self) -> list[str]:
@@ -97,6 +106,13 @@ class LearnedTissue(LatticeScenario):
         from tissue_models.lattice.report import learning_sections
 
         return learning_sections(self, run)
+
+    def compare_learners(
+        self, seeds: range, out: Path, workers: "Workers", progress: Progress
+    ) -> dict[str, str]:
+        from tissue_models.lattice.validation import compare_learners
+
+        return compare_learners(self, seeds, out, workers, progress)
 
     def model_with(
         self, controllers: dict[str, "Controller"], workers: "Workers", progress: Progress

@@ -10,8 +10,14 @@ from tissue_models.lattice.apprentices import Apprentice, Survivor
 from tissue_models.lattice.policy_file import LearnedPolicy
 from tissue_models.lattice.settings import LearnedTissue
 
+Apprentices = dict[str, Apprentice | Survivor]
+
 
 def train(scenario: LearnedTissue, workers: Workers, progress: Progress) -> LearnedPolicy:
+    return tune(explore(scenario, workers, progress), scenario, workers, progress)
+
+
+def explore(scenario: LearnedTissue, workers: Workers, progress: Progress) -> Apprentices:
     training = scenario.policy.training
     length = training.steps * training.episodes
     progress("Training", 0, length)
@@ -22,7 +28,7 @@ def train(scenario: LearnedTissue, workers: Workers, progress: Progress) -> Lear
             strict=True,
         )
     )
-    apprentices: dict[str, Apprentice | Survivor] = {}
+    apprentices: Apprentices = {}
     with early_stops_allowed():
         for episode in range(training.episodes):
             model = LatticeModel(scenario.model_copy(update={"seed": training.seed + episode}), workers)
@@ -48,8 +54,14 @@ def train(scenario: LearnedTissue, workers: Workers, progress: Progress) -> Lear
                     workers.map(lambda apprentice: apprentice.refit(), apprentices.values())
                 model.step()
                 progress("Training", done + 1, length)
+    return apprentices
 
-        policy, total = LearnedPolicy({}, {}, {}), len(apprentices) * len(set(training.kernels))
+
+def tune(
+    apprentices: Apprentices, scenario: LearnedTissue, workers: Workers, progress: Progress
+) -> LearnedPolicy:
+    policy, total = LearnedPolicy({}, {}, {}), len(apprentices) * len(set(scenario.policy.training.kernels))
+    with early_stops_allowed():
         tuned = iter(range(1, total + 1))
         progress("Tuning", 0, total)
         for name, apprentice in apprentices.items():
