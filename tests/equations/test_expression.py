@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tissue.equations.calculus import derivative
-from tissue.equations.expression import Literal, parse, to_code
+from tissue.equations.expression import Literal, derivative, parse, to_code
 from tissue.equations.network import parse_reaction
 
 

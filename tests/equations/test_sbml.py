@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import tissue
-from tissue.equations.calculus import derivative
-from tissue.equations.expression import Call, evaluate
+from tissue.equations.expression import Call, derivative, evaluate
 from tissue.equations.stiff import StiffSolver, Trial
 from tissue.lattice.pathways import Pathway
 
@@ -160,8 +159,9 @@ def test_a_growing_compartment_dilutes_and_a_rate_rule_does_not_notice(write):
 
 def test_a_brief_pulse_is_not_stepped_over(write):
     pulses = "piecewise(2, time > 1000 && time <= 1001, 0) + piecewise(1, rem(time + 1, 700) >= 690, 0)"
+    pulses += " + max(0, 3 - abs(time - 2000))"
     text = sbml(3, Parameters=parameters(x=0), Rules=formula("rateRule", "x", pulses))
-    assert solve(write(text), "x", [3600.0]).item() == pytest.approx(2 + 5 * 10, rel=1e-3)
+    assert solve(write(text), "x", [3600.0]).item() == pytest.approx(2 + 5 * 10 + 9, rel=1e-3)
 
 
 def test_a_hill_term_survives_a_species_that_runs_out(write):

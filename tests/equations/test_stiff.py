@@ -40,10 +40,10 @@ def test_a_cell_does_not_depend_on_its_batch():
     assert np.array_equal(together[-1], alone[0])
 
 
-@pytest.mark.parametrize(("tolerance", "order"), [(1.0, 3), (1e-3, 4)])
-def test_steps_converge_at_the_methods_order(tolerance, order):
+@pytest.mark.parametrize(("tolerance", "order", "fewer"), [(1.0, 3, 40), (1e-3, 4, 160)])
+def test_steps_converge_at_the_methods_order(tolerance, order, fewer):
     loose, errors = solver({"A": 1.0}, ["A -> ; k * A^3"], tolerance), []
-    for steps in (40, 80):
+    for steps in (fewer, 2 * fewer):
         cells = loose.initial(np.array([[1.0]]))
         for _ in range(steps):
             loose.advance(cells, 1 / steps)

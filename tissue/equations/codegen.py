@@ -13,8 +13,7 @@ from types import ModuleType
 import numpy as np
 from numba import float64, void
 
-from tissue.equations.calculus import derivative
-from tissue.equations.expression import Expression, Literal, add, multiply, names_in, to_code
+from tissue.equations.expression import Expression, Literal, add, derivative, multiply, names_in, to_code
 from tissue.equations.network import Network
 from tissue.files import cache_folder, digest, replacing
 from tissue.kernels import Array

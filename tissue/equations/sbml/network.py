@@ -146,10 +146,12 @@ def _evaluate(formulas: Mapping[str, Expression], wanted: Iterable[str]) -> dict
 
 
 def _switches(expression: Expression, timed: set[str]) -> Iterator[Expression]:
-    """The comparisons, roundings and waves in it that depend on time."""
-    if isinstance(expression, Call):
-        if expression.operator in ("if_less", "floor", "sin", "cos") and names_in(expression) & timed:
+    """The comparisons, corners, roundings and waves in it that depend on time."""
+    if isinstance(expression, Call) and names_in(expression) & timed:
+        if expression.operator in ("if_less", "floor", "sin", "cos"):
             yield expression
+        elif expression.operator in ("min", "max", "abs"):
+            yield Call("if_less", (*(*expression.arguments, 0)[:2], 1, 0))
         for argument in expression.arguments:
             yield from _switches(argument, timed)
 
