@@ -2,7 +2,9 @@
 
 from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
+from tissue.results.commands import export, load, report, view
 from tissue.scenario.catalog import list_scenarios
+from tissue.studies.commands import fit
 
 __all__ = [
     "ScenarioError",
@@ -11,7 +13,12 @@ __all__ = [
     "build",
     "check",
     "environment",
+    "export",
+    "fit",
     "list_scenarios",
+    "load",
     "new",
+    "report",
     "run",
+    "view",
 ]
