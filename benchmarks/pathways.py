@@ -14,7 +14,6 @@ import libsbml
 import numpy as np
 import roadrunner
 
-from tissue.equations.expression import Literal, to_code
 from tissue.equations.network import Network
 from tissue.kernels import Array
 from tissue.lattice.signaling import Pathway
@@ -24,7 +23,7 @@ CELLS = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
 HOURS, SAMPLE = 12, 100
 
 
-def as_sbml(network: Network) -> str:
+def as_sbml(network: Network, texts: list[str]) -> str:
     document = libsbml.SBMLDocument(2, 4)
     model = document.createModel()
     compartment = model.createCompartment()
@@ -42,8 +41,7 @@ def as_sbml(network: Network) -> str:
         for name, change in written.changes.items():
             part = reaction.createProduct() if change > 0 else reaction.createReactant()
             part.species, part.stoichiometry = name, abs(change)
-        code = to_code(written.rate, lambda leaf: repr(leaf.value) if isinstance(leaf, Literal) else leaf)
-        reaction.createKineticLaw().setMath(libsbml.parseL3Formula(code.replace("**", "^")))
+        reaction.createKineticLaw().setMath(libsbml.parseL3Formula(texts[number].partition(";")[2]))
     return str(libsbml.writeSBMLToString(document))
 
 
@@ -84,8 +82,9 @@ def main() -> None:
     doses = (
         1.344 * 10 ** rng.uniform(-4, 0, (CELLS, 1)) * rng.lognormal(0, 0.3, (CELLS, HOURS))
     )  # 0.1 pM to 1 nM
-    network = load("vascular_tumor").network("tnf")
-    runner = roadrunner.RoadRunner(as_sbml(network))
+    settings = load("vascular_tumor")
+    network = settings.network("tnf")
+    runner = roadrunner.RoadRunner(as_sbml(network, settings.pathways["tnf"].reactions))
     assert runner.model.getFloatingSpeciesIds() == list(network.species)
     exact, _ = theirs(runner, network, doses[:SAMPLE], (1e-11, 1e-18))
 
@@ -99,7 +98,7 @@ def main() -> None:
             trials.append((seconds, error(courses), setting))
         except RuntimeError:  # too loose to converge
             continue
-    for tolerance in (1e-2, 1e-4, 1e-6):
+    for tolerance in (1e-2, 1e-3, 1e-4, 1e-5):
         pathway = Pathway(load("vascular_tumor", {"pathways.tnf.tolerance": tolerance}), "tnf")
         courses, seconds = ours(pathway, doses)
         _, their_error, setting = min(trial for trial in trials if trial[1] <= error(courses))

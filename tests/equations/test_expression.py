@@ -1,16 +1,17 @@
 import math
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tissue.equations.expression import Literal, derivative, parse, to_code
-from tissue.equations.network import parse_reaction
+from tissue.equations.expression import derivative, evaluate, parse
+from tissue.equations.network import Network, parse_reaction
+from tissue.equations.stiff import StiffSolver
 
 
 def value(expression, **names):
-    code = to_code(expression, lambda leaf: repr(leaf.value) if isinstance(leaf, Literal) else leaf)
-    return eval(code, {"math": math}, names)
+    return evaluate(expression, names)
 
 
 FORMS = [
@@ -70,3 +71,14 @@ def test_anything_but_arithmetic_is_refused(text):
 def test_a_reaction_nets_its_stoichiometry_and_leaves_inputs_alone():
     reaction = parse_reaction("L + 2 A + E -> B + E; A", ["A", "B", "E"], ["L"], ["A"])
     assert reaction.changes == {"A": -2, "B": 1}
+
+
+@settings(max_examples=3)
+@given(st.lists(texts, min_size=15, max_size=15))
+def test_compiled_kernels_agree_with_numpy_in_every_lane(texts):
+    texts = [*texts, *(form.format("x", "y") for form in FORMS), "(x < y) * x^3"]
+    outputs = {str(number): parse(text, "xy", logic=True) for number, text in enumerate(texts)}
+    cells = np.random.default_rng(1).normal(size=(37, 2))
+    found = StiffSolver(Network({"x": 1.0}, ("y",), {}, (), outputs), 0.01).outputs(cells)
+    for column, tree in zip(found.T, outputs.values(), strict=True):
+        np.testing.assert_allclose(column, value(tree, x=cells[:, 0], y=cells[:, 1]), rtol=1e-9, atol=1e-12)

@@ -1,33 +1,33 @@
 """Turn a network into kernels that each work on a batch of cells.
 
-A batch is a flat array with one row of `LANES` numbers for each quantity, so that the compiler sees
-fixed offsets and vectorizes across the cells. The kernels are written to a file, named by the hash of
+A batch is a flat array with one row of `LANES` numbers for each quantity, so that one instruction
+serves several cells. The kernels' steps are written to a file, named by the hash of
 its text, because Numba caches only what has a file. No text of the user's reaches that file.
 """
 
 import importlib.util
 import sys
 from collections.abc import Iterable
+from functools import partial, reduce
 from types import ModuleType
 
 import numpy as np
-from numba import float64, void
 
-from tissue.equations.expression import Expression, Literal, add, derivative, multiply, names_in, to_code
+from tissue.equations.expression import Call, Expression, Literal, add, derivative, multiply, names_in
 from tissue.equations.network import Network
+from tissue.equations.vectors import Step
 from tissue.files import cache_folder, digest, replacing
 from tissue.kernels import Array
 
-LANES = 16
-# (the species and then the inputs, the constants, the result)
-SIGNATURE = void(float64[::1], float64[::1], float64[::1])
-
-_HEADER = """import math
-
-import numpy as np
-
-from tissue.equations.codegen import SIGNATURE
+_HEADER = """from tissue.equations.vectors import SIGNATURE, Step, vectorized
 from tissue.kernels import typed_kernel
+"""
+_KERNEL = """
+_{name} = vectorized({steps})
+
+@typed_kernel(SIGNATURE)
+def {name}(y, p, out):
+    _{name}(y, p, out)
 """
 
 # A row of a kernel's result is a sum of whole multiples of numbered terms.
@@ -41,6 +41,7 @@ class CompiledNetwork:
         self._variables = {name: row for row, name in enumerate([*network.species, *network.inputs])}
         self._parameters = {name: index for index, name in enumerate(network.parameters)}
         self._constants = list(network.parameters.values())
+        self._literals: dict[int, tuple[int, Literal]] = {}  # by identity, since their values must not count
 
         # The slopes of each name by species. Those of a definition are definitions too.
         self._slopes: dict[str, dict[str, Expression]] = {name: {name: 1} for name in network.species}
@@ -88,28 +89,41 @@ class CompiledNetwork:
         for defined in reversed(self._definitions):
             if defined in needed:
                 needed |= names_in(self._definitions[defined])
-        local = {it: f"d{number}" for number, it in enumerate(self._definitions) if it in needed}
-        loads: dict[str, None] = {}
+        steps: dict[Step, int] = {}  # a repeated step is taken once
 
-        def leaf(symbol: str | Literal) -> str:
-            if isinstance(symbol, Literal):
-                self._constants.append(symbol.value)
-                return f"p[{len(self._constants) - 1}]"
-            if symbol in local:
-                return local[symbol]
-            if symbol in self._parameters:
-                return f"p[{self._parameters[symbol]}]"
-            row = self._variables[symbol]
-            loads[f"y{row} = y[{row * LANES} + i]"] = None
-            return f"y{row}"
+        def take(operator: str, *arguments: int) -> int:
+            return steps.setdefault(Step(operator, arguments), len(steps))
 
-        body = [f"{spelled} = {to_code(self._definitions[it], leaf)}" for it, spelled in local.items()]
-        body += [f"v{index} = {to_code(term, leaf)}" for index, term in enumerate(terms)]
+        def visit(node: Expression) -> int:
+            if isinstance(node, Call):
+                if node.operator == "**" and isinstance(power := node.arguments[1], int):
+                    return reduce(partial(take, "*"), [visit(node.arguments[0])] * power)
+                return take(node.operator, *map(visit, node.arguments))
+            if isinstance(node, int):
+                return take("whole", node)
+            if isinstance(node, Literal):
+                if id(node) not in self._literals:
+                    self._literals[id(node)] = len(self._constants), node
+                    self._constants.append(node.value)
+                return take("constant", self._literals[id(node)][0])
+            if node in known:
+                return known[node]
+            if node in self._parameters:
+                return take("constant", self._parameters[node])
+            return take("variable", self._variables[node])
+
+        known: dict[str, int] = {}
+        for defined, meaning in self._definitions.items():
+            if defined in needed:
+                known[defined] = visit(meaning)
+        values = list(map(visit, terms))
         for index, row in enumerate(rows):
-            parts = [{1: "+ ", -1: "- "}.get(count, f"+ {count}.0 * ") + f"v{term}" for count, term in row]
-            body.append(f"out[{index * LANES} + i] = {' '.join(parts).removeprefix('+ ') or '0.0'}")
-        lines = "".join(f"        {line}\n" for line in [*loads, *body] or ["pass"])
-        return f"\n\n@typed_kernel(SIGNATURE)\ndef {name}(y, p, out):\n    for i in range({LANES}):\n{lines}"
+            total = take("whole", 0)
+            for count, term in row:
+                part = values[term] if abs(count) == 1 else take("*", take("whole", abs(count)), values[term])
+                total = take("+" if count > 0 else "-", total, part)
+            take("store", index, total)
+        return _KERNEL.format(name=name, steps=list(steps))
 
 
 def _import_source(source: str) -> ModuleType:

@@ -1,4 +1,4 @@
-"""Arithmetic as a tree. User text is only ever parsed; code is printed from the tree."""
+"""Arithmetic as a tree. User text is only ever parsed; code is made from the tree."""
 
 import ast
 import keyword
@@ -233,24 +233,3 @@ def derivative(expression: Expression, name: str) -> Expression:
         "atanh": divide(1, subtract(1, square)),
     }
     return multiply(outer[expression.operator], da)
-
-
-def to_code(expression: Expression, leaf: Callable[[str | Literal], str]) -> str:
-    """Python source, in which `leaf` spells every name and literal."""
-    if isinstance(expression, int):
-        return f"{expression}.0"
-    if not isinstance(expression, Call):
-        return leaf(expression)
-    operator, arguments = expression
-    parts = [to_code(argument, leaf) for argument in arguments]
-    if operator == "**" and isinstance(arguments[1], int):
-        return f"({parts[0]} ** {arguments[1]})"
-    if operator in _BINARY.values():
-        return f"({parts[0]} {operator} {parts[1]})"
-    if operator == "if_less":
-        return f"({parts[2]} if {parts[0]} < {parts[1]} else {parts[3]})"
-    if operator == "where":
-        return f"({parts[1]} if {parts[0]} != 0.0 else {parts[2]})"
-    if operator == "floor":  # math.floor gives an integer, which can overflow
-        return f"np.floor({parts[0]})"
-    return f"{'math.' if hasattr(math, operator) else ''}{operator}({', '.join(parts)})"

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import float64, int64, typeof, types
 
-from tissue.equations.codegen import LANES, SIGNATURE
 from tissue.equations.methods import RODAS3, Method
 from tissue.equations.sparse import add_product, apply
+from tissue.equations.vectors import LANES, SIGNATURE
 from tissue.kernels import Array, kernel, typed_kernel
 
 MAX_STEPS = 100_000

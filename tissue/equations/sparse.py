@@ -13,7 +13,7 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
 
-from tissue.equations.codegen import LANES
+from tissue.equations.vectors import LANES
 from tissue.kernels import Array, kernel
 
 
