@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tissue
@@ -215,6 +216,27 @@ def test_cells_take_their_units_from_the_file_and_hold_the_input(toy, write):
         model.step()
         exact = 4 * doses + (1 - 4 * doses) * np.exp(-minutes / 2)
         np.testing.assert_allclose(model.cells["cell"]["x"], exact, rtol=1e-4)
+
+
+def test_a_run_repeats_from_its_folder_alone(write, tmp_path):
+    file = Path(write(receptor()))
+    (scenario := tmp_path / "own.toml").write_text("""
+        model = "lattice"
+        duration = "2 min"
+        time_step = "1 min"
+        lattice.shape = [2, 2, 1]
+        policy.kind = "rules"
+        output = { picture = false, phenotypes_every = "2 min" }
+        fields.signal = { unit = "nM", diffusion = "0 um^2/s", initial = "2 nM" }
+        pathways.p = { file = "model.xml", ligand = "signal", input = "L", outputs.response = "X" }
+        types.cell = { pathways.p = 1, phenotypes.idle.action = "rest" }
+        initial.regions.all.type = "cell"
+    """)
+    tissue.run(scenario, out=tmp_path / "first", threads=1)
+    file.unlink()
+    tissue.run(tmp_path / "first" / "scenario.toml", out=tmp_path / "again", threads=1)
+    last = pd.read_parquet(tmp_path / "again" / "phenotypes.parquet").response.iloc[-1]
+    assert last == pytest.approx(12 - 11 / math.e, rel=1e-4)
 
 
 def test_amounts_in_moles_are_resolved(toy, write):
