@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tissue.equations.expression import derivative, evaluate, is_condition, parse, substitute
+from tissue.equations.calculus import derivative
+from tissue.equations.expression import evaluate, is_condition, parse, substitute
 
 numbers = st.integers(-3, 3).map(float)
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tissue.equations.expression import derivative, evaluate, parse
+from tissue.equations.calculus import derivative
+from tissue.equations.expression import evaluate, parse
 from tissue.equations.network import Network, parse_reaction
 from tissue.equations.stiff import StiffSolver
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import tissue
-from tissue.equations.expression import Call, derivative, evaluate
+from tissue.equations.calculus import derivative
+from tissue.equations.expression import Call, evaluate
 from tissue.equations.stiff import StiffSolver, Trial
 from tissue.lattice.pathways import Pathway
 

@@ -13,7 +13,8 @@ from types import ModuleType
 
 import numpy as np
 
-from tissue.equations.expression import Call, Expression, Literal, add, derivative, multiply, names_in
+from tissue.equations.calculus import derivative
+from tissue.equations.expression import Call, Expression, Literal, add, multiply, names_in
 from tissue.equations.network import Network
 from tissue.equations.vectors import Step
 from tissue.files import cache_folder, digest, replacing

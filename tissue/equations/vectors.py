@@ -39,30 +39,46 @@ def vectorized(steps: Sequence[Step]) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         y, p, out = (context.make_array(signature.args[0])(context, builder, it).data for it in arguments)
+        function = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [y.type] * 3), "lanes.steps")
+        _define_steps(context, function, steps)
         with cgutils.for_range_slice(builder, _INDEX(0), _INDEX(LANES), _INDEX(_WIDTH)) as (lane, _):
-            y, out = builder.gep(y, [lane]), builder.gep(out, [lane])
-
-            def row(batch: Any, number: int) -> Any:
-                return builder.bitcast(builder.gep(batch, [_INDEX(number * LANES)]), _VECTOR.as_pointer())
-
-            results: list[Any] = []
-            for operator, (first, *rest) in steps:
-                if operator == "variable":
-                    result = builder.load(row(y, first), align=8)
-                elif operator == "constant":
-                    result = _spread(builder, builder.load(builder.gep(p, [_INDEX(first)])))
-                elif operator == "whole":
-                    result = _VECTOR([float(first)] * _WIDTH)
-                elif operator == "store":
-                    result = builder.store(results[rest[0]], row(out, first), align=8)
-                else:
-                    result = _operate(context, builder, operator, [results[n] for n in (first, *rest)])
-                results.append(result)
+            builder.call(function, [builder.gep(y, [lane]), p, builder.gep(out, [lane])])
 
     def typed(_: Any, y: Any, p: Any, out: Any) -> Any:
         return SIGNATURE, generate
 
     return intrinsic(typed)
+
+
+def _begin(function: Any) -> Any:
+    """A builder for a private function. Copied into its callers, it would be compiled several times."""
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    return ir.IRBuilder(function.append_basic_block())
+
+
+def _define_steps(context: Any, function: Any, steps: Sequence[Step]) -> None:
+    builder, (y, p, out) = _begin(function), function.args
+    for batch in function.args:
+        batch.add_attribute("noalias")
+
+    def row(batch: Any, number: int) -> Any:
+        return builder.bitcast(builder.gep(batch, [_INDEX(number * LANES)]), _VECTOR.as_pointer())
+
+    results: list[Any] = []
+    for operator, (first, *rest) in steps:
+        if operator == "variable":
+            result = builder.load(row(y, first), align=8)
+        elif operator == "constant":
+            result = _spread(builder, builder.load(builder.gep(p, [_INDEX(first)])))
+        elif operator == "whole":
+            result = _VECTOR([float(first)] * _WIDTH)
+        elif operator == "store":
+            result = builder.store(results[rest[0]], row(out, first), align=8)
+        else:
+            result = _operate(context, builder, operator, [results[n] for n in (first, *rest)])
+        results.append(result)
+    builder.ret_void()
 
 
 def _spread(builder: Any, number: Any) -> Any:
@@ -91,9 +107,7 @@ def _operate(context: Any, builder: Any, operator: str, parts: list[Any]) -> Any
 
 
 def _define_by_lane(context: Any, function: Any, scalar: Any) -> None:
-    function.linkage = "internal"
-    function.attributes.add("noinline")
-    builder, result = ir.IRBuilder(function.append_basic_block()), _VECTOR(None)
+    builder, result = _begin(function), _VECTOR(None)
     call = context.get_function(scalar, float64(*[float64] * len(function.args)))
     for lane in map(_INDEX, range(_WIDTH)):
         value = call(builder, [builder.extract_element(part, lane) for part in function.args])
