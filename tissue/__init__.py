@@ -1,10 +1,10 @@
 """Agent-based 3D tissue simulation. Each command has a twin here."""
 
-from tissue.commands import build, check, environment, new, run
+from tissue.commands import build, check, environment, new, resume, run
 from tissue.errors import ScenarioError, SolverError, TissueError
 from tissue.results.commands import export, load, report, view
 from tissue.scenario.catalog import list_scenarios
-from tissue.studies.commands import fit
+from tissue.studies.commands import fit, sweep
 
 __all__ = [
     "ScenarioError",
@@ -19,6 +19,8 @@ __all__ = [
     "load",
     "new",
     "report",
+    "resume",
     "run",
+    "sweep",
     "view",
 ]
