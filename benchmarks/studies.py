@@ -52,9 +52,7 @@ def lattice(folder: Path, runs: int = 100, scenario: str = "vascular_tumor") -> 
         ("its simulation alone", simulations),
     ):
         one = statistics.mean(seconds[1:])
-        print(
-            f"  {wall / (one * runs / 2):.2f} times {runs // 2} of {name} ({one:.2f} s, the mean of {SINGLES})"
-        )
+        print(f"  {wall / (one * runs / 2):.2f} times {runs // 2} of {name} ({one:.2f} s each)")
 
 
 def mixed(folder: Path, runs: int = 1000, scenario: str = "chemotherapy") -> None:
@@ -62,9 +60,7 @@ def mixed(folder: Path, runs: int = 1000, scenario: str = "chemotherapy") -> Non
     ranges = {"chemotherapy": ["r1=1.2..1.8", "a2=0.2..0.4"], "immunotherapy": ["r=0.3..0.5", "c=0.4..0.6"]}
     vary = [f"--vary=parameters.{it}" for it in ranges[scenario]]
     wall, cpu = sweep(folder / "sweep", scenario, *vary, "--samples", runs)
-    print(
-        f"{runs:,} runs of {scenario} on two workers, with training and figures: {wall:.1f} s ({cpu:.1f} s of CPU)"
-    )
+    print(f"{runs:,} runs of {scenario} on two workers, all told: {wall:.1f} s ({cpu:.1f} s of CPU)")
 
 
 if __name__ == "__main__":

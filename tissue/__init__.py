@@ -1,6 +1,6 @@
 """Agent-based 3D tissue simulation. Each command has a twin here."""
 
-from tissue.commands import build, check, environment, new, resume, run
+from tissue.commands import build, check, environment, new, register, resume, run
 from tissue.errors import ScenarioError, SolverError, TissueError
 from tissue.results.commands import export, load, report, view
 from tissue.scenario.catalog import list_scenarios
@@ -18,6 +18,7 @@ __all__ = [
     "list_scenarios",
     "load",
     "new",
+    "register",
     "report",
     "resume",
     "run",

@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tissue.scenario.base import Scenario
 
 Overrides = Mapping[str, Any] | None
+Setup = Callable[["Model"], object] | None
 
 
 def new(name: str, file: str | Path) -> Path:
@@ -29,6 +30,13 @@ def new(name: str, file: str | Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(scenarios[name].read_bytes())
     return path
+
+
+def register(name: str, settings: "type[Scenario]") -> None:
+    """Let scenarios say `model = name` in this process. A package uses a `tissue.models` entry point."""
+    from tissue.scenario import registry
+
+    registry.register(name, settings)
 
 
 def check(scenario: str | Path, *, set: Overrides = None) -> dict[str, str]:
@@ -63,11 +71,13 @@ def run(
     seed: int | None = None,
     threads: int | None = None,
     set: Overrides = None,
+    setup: Setup = None,
     progress: bool = False,
 ) -> "Run":
     """Run a scenario file or bundled name into a new folder, by default `runs/NAME`.
 
     `set` overrides values by dotted key, like `{"duration": "48 h", "lattice.shape": [60, 60, 60]}`.
+    `setup` is given the model before tick 0, to add processes, actions or policies.
     """
     from tissue.console import progress_bars
     from tissue.results.folder import claim_folder
@@ -78,7 +88,7 @@ def run(
     with _advising(folder.path), progress_bars(progress) as report:
         from tissue.runner import execute
 
-        return execute(settings, folder, workers, report)
+        return execute(settings, folder, workers, report, setup=setup)
 
 
 def resume(
@@ -87,6 +97,7 @@ def resume(
     out: str | Path | None = None,
     threads: int | None = None,
     set: Overrides = None,
+    setup: Setup = None,
     progress: bool = False,
 ) -> "Run":
     """Go on with a run from its latest checkpoint. `set` may lengthen it, or with `out`, change a fork."""
@@ -96,7 +107,7 @@ def resume(
 
     source = Path(run).expanduser() if isinstance(run, str | Path) else run.folder
     with _advising(Path(out or source)), progress_bars(progress) as report:
-        return resume_run(source, out, set or {}, Workers(threads), report)
+        return resume_run(source, out, set or {}, Workers(threads), report, setup=setup)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import gc
 from tissue.checkpoints.file import Checkpoint
 from tissue.checkpoints.keeper import Keeper
 from tissue.checkpoints.state import restore
+from tissue.commands import Setup
 from tissue.interrupts import on_signals
 from tissue.model import Model, Process
 from tissue.results.folder import RunWriter, locked
@@ -30,6 +31,7 @@ def execute(
     progress: Progress,
     *,
     resumed: Resumed | None = None,
+    setup: Setup = None,
     draw: bool = True,
 ) -> Run:
     seconds = resumed.seconds if resumed else {"compile": 0.0, "train": 0.0, "simulate": 0.0, "draw": 0.0}
@@ -37,6 +39,9 @@ def execute(
         with folder.recording(settings, workers.threads):
             with timed(seconds, "train"):
                 model = resumed.model if resumed else settings.build(workers, progress)
+            if setup:
+                folder.update(customized=True)
+                setup(model)
             _simulate(model, folder, progress, seconds, resumed)
         if draw:
             from tissue.views.present import present

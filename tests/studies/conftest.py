@@ -61,6 +61,18 @@ def exact():
 
 
 @pytest.fixture
+def undrawn(monkeypatch):
+    """Figures take most of a small run's time."""
+    sweeps = ("means", "samples", "courses", "response", "survival", "sensitivity")
+    for name in (
+        "tissue.dosing.model.DosingModel.draw_figures",
+        "tissue.views.present.present",
+        *(f"tissue.studies.sweeping.figures.draw_{name}" for name in sweeps),
+    ):
+        monkeypatch.setattr(name, lambda *_, **__: None)
+
+
+@pytest.fixture
 def launch():
     """Start `python -m ...`, and kill it at the test's end."""
     started = []

@@ -22,10 +22,7 @@ PATIENTS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    monkeypatch.setattr("tissue.dosing.model.DosingModel.draw_figures", lambda *_: None)
-    monkeypatch.setattr("tissue.views.present.present", lambda *_, **__: None)
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 @contextmanager

@@ -24,10 +24,7 @@ COMMAND = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    for name in ("means", "samples", "courses", "response", "survival", "sensitivity"):
-        monkeypatch.setattr(f"tissue.studies.sweeping.figures.draw_{name}", lambda *_: None)
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def tables(folder):

@@ -11,7 +11,7 @@ from tissue.checkpoints.file import Checkpoint
 from tissue.checkpoints.state import State, Tree
 from tissue.errors import ScenarioError
 from tissue.results.series import whole_rows
-from tissue.scenario.loading import under
+from tissue.scenario.keys import under
 
 # What only sets how a run starts, or what its numbers mean.
 FIXED = ("model", "time_step", "time_unit", "lattice", "initial", "variables", "patients", "vessels.parents")

@@ -10,12 +10,14 @@ from typing import Any
 from tissue.checkpoints import forks
 from tissue.checkpoints.file import NAME, Checkpoint, read_checkpoint
 from tissue.checkpoints.state import capture, outline
+from tissue.commands import Setup
 from tissue.errors import ScenarioError, TissueError
 from tissue.results.folder import RunWriter, claim_folder, locked, read_info, versions
 from tissue.results.run import Run
 from tissue.runner import Resumed, execute
 from tissue.scenario.base import Progress, Scenario
-from tissue.scenario.loading import changed, differences, dump, load, under, validate, values_seen
+from tissue.scenario.keys import differences, under, values_seen
+from tissue.scenario.loading import changed, dump, load, validate
 from tissue.timing import timed
 from tissue.workers import Workers
 
@@ -49,6 +51,7 @@ def resume_run(
     workers: Workers,
     progress: Progress,
     *,
+    setup: Setup = None,
     draw: bool = True,
 ) -> Run:
     read_info(source)
@@ -67,6 +70,13 @@ def resume_run(
             advice = 'Lengthen it with --set duration="...", or fork it with --out.'
             logging.getLogger("tissue").warning(f"'{source}' is complete already. {advice}")
             return Run(source)
+        if info.get("customized") and not setup:
+            advice = "Give it the same one: tissue.resume(RUN, setup=function)."
+            raise TissueError(f"'{source}' was set up by a function in Python. {advice}")
+        if setup and not info.get("customized") and out is None:
+            raise TissueError(
+                f"'{source}' began without `setup`, so that makes another run. Fork it with `out`."
+            )
         checkpoint, path = read_checkpoint(source) or (None, None)
         if checkpoint is None and (complete or out is not None or "forked_from" in info):
             advice = (
@@ -85,7 +95,7 @@ def resume_run(
         shaping = [key for key in keys if not under(key, IN_PLACE[1:])]
         new, built = _same_policy(old, new, shaping, source, workers, progress)
         if checkpoint is None:
-            return execute(new, RunWriter.reopen(source), workers, progress, draw=draw)
+            return execute(new, RunWriter.reopen(source), workers, progress, setup=setup, draw=draw)
 
         seconds = dict.fromkeys(checkpoint.seconds, 0.0) if out else dict(checkpoint.seconds)
         with timed(seconds, "train"):
@@ -95,9 +105,11 @@ def resume_run(
                 (source / NAME).unlink(missing_ok=True)  # damaged; it must not push out a whole one
             if built is not new:
                 resumed.model.provenance["policy"] = info.get("policy", "reused")
-            return execute(new, RunWriter.reopen(source), workers, progress, resumed=resumed, draw=draw)
+            return execute(
+                new, RunWriter.reopen(source), workers, progress, resumed=resumed, setup=setup, draw=draw
+            )
         folder = _fork(source, out, old, keys, resumed, progress)
-    return execute(built, folder, workers, progress, resumed=resumed, draw=draw)
+    return execute(built, folder, workers, progress, resumed=resumed, setup=setup, draw=draw)
 
 
 def _fork(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from tissue.dosing.schema import Common
 from tissue.equations.expression import names_in
 from tissue.scenario.base import Learning, Progress
-from tissue.scenario.loading import training_table, under, validate
+from tissue.scenario.keys import training_table, under
+from tissue.scenario.loading import validate
 
 if TYPE_CHECKING:
     from tissue.dosing.controllers import Controller

@@ -106,7 +106,9 @@ class RunWriter:
     def reopen(cls, path: Path) -> Self:
         """For a caller that has `locked` it."""
         remove_drafts(path)
-        return cls(path, {key: it for key, it in read_info(path).items() if key == "forked_from"})
+        return cls(
+            path, {key: it for key, it in read_info(path).items() if key in ("forked_from", "customized")}
+        )
 
     def update(self, **entries: Any) -> None:
         self._info |= entries

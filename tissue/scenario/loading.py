@@ -1,17 +1,17 @@
 """Read a scenario with those that it extends, apply overrides, and validate the whole."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import cache, reduce
-from importlib.metadata import EntryPoints, entry_points
+from functools import reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from tissue.errors import ScenarioError, TissueError, require_known, sentence, suggest
+from tissue.errors import ScenarioError, TissueError, sentence, suggest
+from tissue.scenario import registry
 from tissue.scenario.base import Scenario, UnknownKeyError
 from tissue.scenario.catalog import locate
 
@@ -46,22 +46,14 @@ def load(scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Sc
         raise
 
 
-@cache
-def _models() -> EntryPoints:
-    return entry_points(group="tissue.models")
-
-
 def validate(table: Table) -> Scenario:
-    models = _models()
-    if table.get("model") not in list(models.names):  # it may have been installed since
-        _models.cache_clear()
-        models = _models()
     if "model" not in table:
-        choices = " or ".join(f'model = "{name}"' for name in sorted(models.names))
+        choices = " or ".join(f'model = "{name}"' for name in registry.names())
         raise ScenarioError("model", f"missing. Add {choices}, or name another scenario with `extends`.")
-    require_known(table["model"] if isinstance(table["model"], str) else "", models.names, "model", "model")
     try:
-        settings: Scenario = models[table["model"]].load().model_validate(table)
+        settings = registry.find(table["model"] if isinstance(table["model"], str) else "").model_validate(
+            table
+        )
     except ValidationError as error:
         raise _explain(error, table) from None
     settings.resolve()
@@ -82,49 +74,6 @@ def changed(table: Table, overrides: Mapping[str, Any]) -> Table:
 
 def override(key: str, value: Any) -> Table:
     return _anchor_files(nest(key, plain(value)), Path.cwd())
-
-
-def under(key: str, tables: Collection[str]) -> bool:
-    return any(f"{key}.".startswith(f"{table}.") for table in tables)
-
-
-def look_up(table: Any, key: str) -> Any:
-    """The value under a dotted key, or None. A list's items count from 1."""
-    for step in key.split("."):
-        items = {str(n): item for n, item in enumerate(table, 1)} if isinstance(table, list) else table
-        table = items.get(step) if isinstance(items, dict) else None
-    return table
-
-
-def differences(old: Scenario, new: Scenario) -> list[str]:
-    """The dotted keys whose values differ. A quantity that is only written another way does not."""
-
-    def compare(before: Any, after: Any, key: str) -> list[str]:
-        if isinstance(before, dict) and isinstance(after, dict):
-            return [
-                it
-                for name in before | after
-                for it in compare(before.get(name), after.get(name), f"{key}.{name}")
-            ]
-        return [] if before == after else [key[1:]]
-
-    before, after = (it.model_dump(mode="json", exclude_none=True, context="values") for it in (old, new))
-    texts = compare(dump(old), dump(new), "")
-    values = compare(before, after, "")
-    return [key for key in texts if key in values]
-
-
-def values_seen(settings: Scenario, keys: Collection[str]) -> dict[str, Any]:
-    """A `trained_at` that hides changes of `keys` from the learners."""
-    table = dump(settings)
-    values = {key: False if (value := look_up(table, key)) is None else value for key in keys}
-    return values | (settings.trained_at or {})
-
-
-def training_table(settings: Scenario) -> Table:
-    """The scenario as its learners see it."""
-    table = changed(dump(settings), settings.trained_at or {})
-    return {key: it for key, it in table.items() if key not in ("trained_at", "fit", "checkpoints")}
 
 
 def parse_override(text: str) -> tuple[str, Any]:

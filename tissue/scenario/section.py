@@ -1,7 +1,7 @@
 """A table of a scenario, and the kinds of value that many tables share."""
 
 import keyword
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -38,4 +38,11 @@ class Section(BaseModel):
         for key in table if isinstance(table, dict) else ():
             if key not in cls.model_fields:
                 raise UnknownKeyError(key, suggest(key, cls.model_fields))
-        return table
+        if not isinstance(table, dict):
+            return table
+        # `false` removes a key, so an optional one that is absent already stays so.
+        fields = {key: cls.model_fields[key] for key, value in table.items() if value is False}
+        absent = {
+            key for key, it in fields.items() if it.default is None and bool not in get_args(it.annotation)
+        }
+        return {key: value for key, value in table.items() if key not in absent}

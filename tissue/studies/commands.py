@@ -84,7 +84,7 @@ def sweep(
     with _blaming("--vary"):
         design = Design(vary or {}, dump(settings), samples=samples, method=method, replicates=replicates)
     dose = design.dose(dose)
-    with open_pool(workers, scheduler) as pool, progress_bars(progress) as report:
+    with open_pool(settings.model, workers, scheduler) as pool, progress_bars(progress) as report:
         return run_sweep(
             settings,
             design,
@@ -123,7 +123,7 @@ def fit(
         from tissue.studies.fitting.run import run_fit
         from tissue.studies.pool import open_pool
 
-        with open_pool(workers, scheduler) as pool:
+        with open_pool(settings.model, workers, scheduler) as pool:
             rows = run_fit(
                 settings, files, folder, report, pool=pool, workers=Workers(workers), retrain=retrain
             )

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from tissue.errors import TissueError
 from tissue.interrupts import on_signals, stop
 from tissue.scenario.loading import Table
+from tissue.scenario.registry import registered
 from tissue.workers import MAX_THREADS, Workers
 
 ATTEMPTS = 3
@@ -151,7 +152,12 @@ def count_workers(workers: int | None, scheduler: str | None) -> int:
 
 
 @contextmanager
-def open_pool(workers: int | None, scheduler: str | None) -> Iterator[Pool]:
+def open_pool(model: str, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
+    if model in registered:
+        if scheduler or (workers or 1) > 1:
+            advice = "Use workers=1, or give it a `tissue.models` entry point."
+            raise TissueError(f"the model '{model}' is registered in this process only. {advice}")
+        workers = 1
     count = count_workers(workers, scheduler)
     if scheduler is None:
         pool = Pool() if count == 1 else LocalPool(count)

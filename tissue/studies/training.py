@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tissue.scenario.base import Progress, Scenario
-from tissue.scenario.loading import values_seen
+from tissue.scenario.keys import values_seen
 from tissue.workers import Workers
 
 

@@ -9,7 +9,8 @@ import tissue_learning
 from tissue.files import cache_folder, digest
 from tissue.results.folder import versions
 from tissue.scenario.base import Learning, Progress
-from tissue.scenario.loading import merge, training_table, validate
+from tissue.scenario.keys import training_table
+from tissue.scenario.loading import merge, validate
 from tissue.workers import Workers
 from tissue_models.lattice.settings import LearnedTissue
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from tissue.errors import ScenarioError, TissueError, require_known
 from tissue.kernels import Array
-from tissue.scenario.loading import Table, look_up
+from tissue.scenario.keys import look_up
+from tissue.scenario.loading import Table
 from tissue.scenario.studies import Fit, listed
 from tissue.scenario.units import factor, split
 from tissue.studies.fitting import headers

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tissue.scenario.loading import changed, look_up
+from tissue.scenario.keys import look_up
+from tissue.scenario.loading import changed
 from tissue.scenario.units import convert
 from tissue.studies.sweeping.design import Design
 from tissue.studies.sweeping.folder import run_folder
