@@ -68,7 +68,7 @@ def test_spellings_of_a_quantity_agree(written, unit, value):
         (
             "rules.division_limit.threshold",
             {"healthy": 50, "cancer": 5},
-            "unknown type of this rule 'cancer'",
+            "unknown listed type 'cancer'",
         ),
         ("rules.neigbors", False, "Did you mean 'neighbors'?"),
         ("types.cancer.timers.hypoxic_tme", "oxygen < 1 mmHg", "Did you mean 'hypoxic_time'?"),

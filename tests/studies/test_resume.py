@@ -2,6 +2,8 @@ import errno
 import json
 import os
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -21,6 +23,16 @@ PATIENTS = {
     "checkpoints.every": "6 day",
 }
 
+KILLED_AT = """
+import os, signal, tissue.cli, tissue.model
+run = tissue.model.Model._run
+def doomed(model, processes):
+    run(model, processes)
+    if model.tick == {} and "record" in model.seconds:  # and not in training
+        os.kill(os.getpid(), signal.SIGKILL)
+tissue.model.Model._run = doomed
+tissue.cli.main()
+"""
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 
@@ -206,29 +218,21 @@ def test_a_live_run_is_not_resumed_but_a_killed_one_is(write, tmp_path, launch, 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", tissue.list_scenarios())
-def test_every_bundled_scenario_survives_sigkill(name, tmp_path, launch, wait_for, same_results):
+def test_every_bundled_scenario_survives_sigkill(name, tmp_path, launch, same_results):
     settings = load(name)
     ticks = min(settings.ticks, 240)
     changes = {
         "duration": f"{ticks * settings.time_step} h",
-        "checkpoints.every": f"{ticks // 5 * settings.time_step} h",
+        "checkpoints.every": f"{ticks // 7 * settings.time_step} h",
     }
     if hasattr(settings, "output"):
         changes |= {"output.picture": False, "output.report": False}
     options = [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
-    straight, killed = (
-        tissue.run(name, out=tmp_path / "straight", seed=3, threads=1, set=changes),
-        tmp_path / "killed",
-    )
-    process = launch("tissue", "run", name, "--seed", 3, "--threads", 1, "--out", killed, *options)
-
-    def past_two_checkpoints():
-        rows = (killed / "series.csv").read_bytes().count(b"\n") if (killed / "series.csv").exists() else 0
-        return (killed / "checkpoint.previous.npz").exists() and rows > len(straight.series) // 2
-
-    wait_for(past_two_checkpoints, process)
-    process.kill()
-    process.wait()
+    straight = tissue.run(name, out=tmp_path / "straight", seed=3, threads=1, set=changes)
+    killed, tick = tmp_path / "killed", int(0.7 * straight.series["time_h"].max() / settings.time_step)
+    command = ["run", name, "--seed", 3, "--threads", 1, "--out", killed, *options]
+    process = subprocess.run([sys.executable, "-c", KILLED_AT.format(tick), *map(str, command)])
+    assert process.returncode == -signal.SIGKILL and (killed / "checkpoint.npz").exists()
     assert read_info(killed)["status"] == "running"
     resumed = launch("tissue", "resume", killed, "--threads", 2)
     assert "Passing over" not in resumed.communicate()[1] and resumed.returncode == 0
