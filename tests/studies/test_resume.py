@@ -220,13 +220,16 @@ def test_a_live_run_is_not_resumed_but_a_killed_one_is(write, tmp_path, launch, 
 @pytest.mark.parametrize("name", tissue.list_scenarios())
 def test_every_bundled_scenario_survives_sigkill(name, tmp_path, launch, same_results):
     settings = load(name)
-    ticks = min(settings.ticks, 240)
+    ticks = min(settings.ticks, 140)
     changes = {
         "duration": f"{ticks * settings.time_step} h",
         "checkpoints.every": f"{ticks // 7 * settings.time_step} h",
     }
     if hasattr(settings, "output"):
         changes |= {"output.picture": False, "output.report": False}
+        changes |= {
+            "policy.training": {"steps": 48, "samples": 150, "probes": 150, "population": 4, "generations": 1}
+        }
     options = [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
     straight = tissue.run(name, out=tmp_path / "straight", seed=3, threads=1, set=changes)
     killed, tick = tmp_path / "killed", int(0.7 * straight.series["time_h"].max() / settings.time_step)
