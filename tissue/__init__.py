@@ -4,6 +4,7 @@ from tissue.commands import build, check, environment, new, run
 from tissue.errors import ScenarioError, SolverError, TissueError
 from tissue.results.commands import export, load, report, view
 from tissue.scenario.catalog import list_scenarios
+from tissue.studies.commands import fit
 
 __all__ = [
     "ScenarioError",
@@ -13,6 +14,7 @@ __all__ = [
     "check",
     "environment",
     "export",
+    "fit",
     "list_scenarios",
     "load",
     "new",
