@@ -17,15 +17,10 @@ def write_series(run: Run, path: Path, *, force: bool) -> None:
     root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
     collection = ElementTree.SubElement(root, "Collection")
     for frame in map(run.read_frame, run.frame_paths):
-        parts = {
-            "cells.vtp": frame.cell_mesh,
-            "lattice.vti": frame.lattice_mesh,
-            "vessels.vtp": frame.vessel_mesh,
-        }
-        for number, (kind, mesh) in enumerate(parts.items()):
-            name = f"{frame.path.stem}_{kind}"
-            mesh().save(folder / name, compression="lz4")
-            entry = {"timestep": repr(frame.time_h), "part": str(number), "name": kind.partition(".")[0]}
+        for number, (kind, mesh) in enumerate(frame.meshes().items()):
+            name = f"{frame.path.stem}_{kind}.{'vti' if kind == 'lattice' else 'vtp'}"
+            mesh.save(folder / name, compression="lz4")
+            entry = {"timestep": repr(frame.time_h), "part": str(number), "name": kind}
             ElementTree.SubElement(collection, "DataSet", entry, file=f"{folder.name}/{name}")
     ElementTree.indent(root)
     with replacing(path) as draft:

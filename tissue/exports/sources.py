@@ -58,7 +58,7 @@ def run_stream(run: Run, name: str) -> Stream:
         raise TissueError(f"'{paths[0]}' is damaged. Copy it again.") from None
     if name == "phenotypes":
         notes = run.dictionary.to_dict("index")
-        schema = pa.schema([it.with_metadata(notes.get(it.name, {})) for it in schema], schema.metadata)
+        schema = pa.schema([it.with_metadata(notes.get(it.name, {})) for it in schema])
     return Stream(schema, (pa.record_batch(it.columns, schema=schema) for it in _parquet_batches(paths)))
 
 

@@ -12,13 +12,13 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from tissue.files import replacing
+from tissue.results.frame_cells import POSITION
 from tissue.results.targets import require_extra
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Batches = Iterable[pa.RecordBatch]
-POSITION = ["x_um", "y_um", "z_um"]
 
 
 def write_batches(path: Path, schema: pa.Schema, batches: Batches) -> None:
@@ -69,7 +69,7 @@ def _write_anndata(path: Path, schema: pa.Schema, batches: Batches) -> None:
     import anndata
     import pandas as pd
 
-    spatial = POSITION if set(POSITION) <= set(schema.names) else []
+    spatial = list(POSITION) if set(POSITION) <= set(schema.names) else []
     features = [
         it
         for it in schema

@@ -4,26 +4,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tissue.files import replacing
-from tissue.lattice.dataset import stepwise_variables
+from tissue.lattice.dataset import Layout
+from tissue.lattice.dictionary import all_columns
 from tissue.lattice.grid import NECROTIC
-from tissue.lattice.sampling import PART_ROWS
+from tissue.lattice.records import PART_ROWS, Records
 from tissue.results.frame import FORMAT
+from tissue.results.frame_cells import POSITION
 from tissue.results.parts import packing
 
 if TYPE_CHECKING:
     from tissue.lattice.model import LatticeModel
 
-_IDENTITY = {
-    "site": pa.int32(),
-    "type": pa.int8(),
-    "phenotype": pa.int8(),
-    "id": pa.int64(),
-    "lineage": pa.int64(),
-}
+_IDENTITY = ("cell_id", "lineage", "type", "phenotype", *POSITION)
 
 
 class FrameWriter:
@@ -32,40 +27,33 @@ class FrameWriter:
     def __init__(self, model: "LatticeModel", folder: Path) -> None:
         self._model, self._folder, chosen = model, folder, model.settings.output.fields
         self._fields = [name for name in model.fields.index if chosen is None or name in chosen]
-        # What a cell senses of a field is in the archive already.
-        self._units = {
-            key: it.unit
-            for cells in model.cells.values()
-            for key, it in cells.variables.items()
-            if key not in self._fields
+        sensed = {f"state.{name}" for name in self._fields}  # the archive has those already
+        columns = {
+            key: column
+            for key, column in all_columns(model.settings).items()
+            if key in _IDENTITY or (key.startswith("state.") and key not in sensed)
         }
-        states = [pa.field(key, pa.float32(), metadata={"unit": unit}) for key, unit in self._units.items()]
-        self._schema = pa.schema([*_IDENTITY.items(), *states])
-        self._options = packing(self._schema, {"type", "phenotype", *stepwise_variables(model.settings)})
+        self._layout = Layout(model.settings, model.grid, columns, whole=True)
+        self._records = Records(model.settings, model.decisions)
 
-    def write(self) -> None:
-        """The archive comes last, so a frame that has one is whole."""
+    def write(self, *, cells: bool) -> None:
+        """The `cells` are left out where the dataset has them all. The archive comes last."""
         self._folder.mkdir(exist_ok=True)
         stem = self._folder / f"{self._model.tick:09d}"
-        with replacing(stem.with_suffix(".parquet")) as draft:
-            self._write_cells(draft)
+        if cells:
+            with replacing(stem.with_suffix(".parquet")) as draft:
+                self._write_cells(draft)
         with replacing(stem.with_suffix(".npz")) as draft:
             self._write_lattice(draft)
 
     def _write_cells(self, path: Path) -> None:
-        grid = self._model.grid
-        with pq.ParquetWriter(path, self._schema, **self._options) as writer:
+        layout = self._layout
+        with pq.ParquetWriter(path, layout.schema, **packing(layout.schema, layout.repeated)) as writer:
             for cells in self._model.cells.values():
                 for start in range(0, len(cells), PART_ROWS):
-                    rows = slice(start, start + PART_ROWS)
-                    sites = np.ravel_multi_index(tuple(grid.indices(cells["site"][rows]).T), grid.shape)
-                    columns = [sites.astype(np.int32), np.full(len(sites), cells.code - 1, np.int8)]
-                    columns += [cells[key][rows] for key in ("phenotype", "id", "lineage")]
-                    columns += [
-                        cells[key][rows] if key in cells.variables else pa.nulls(len(sites), pa.float32())
-                        for key in self._units
-                    ]
-                    writer.write_batch(pa.record_batch(columns, schema=self._schema))
+                    writer.write_batch(
+                        layout.batch(self._records.read(cells, slice(start, start + PART_ROWS)))
+                    )
 
     def _write_lattice(self, path: Path) -> None:
         model = self._model

@@ -38,13 +38,18 @@ class Recorder:
         if self._dataset and tick:
             self._dataset.finish()
         if self._frame_ticks and (tick % self._frame_ticks == 0 or tick in self._extra_ticks):
-            self._frames.write()
+            self._write_frame(last=False)
             self._framed = tick
+
+    def _write_frame(self, *, last: bool) -> None:
+        self._frames.write(
+            cells=not (self._dataset and self._dataset.holds_all_cells(self._model.tick, last=last))
+        )
 
     def close(self) -> None:
         tick = self._model.tick
         if (self._frame_ticks or self._model.has_picture) and self._framed != tick:
-            self._frames.write()
+            self._write_frame(last=True)
         if self._dataset:
             self._dataset.close(tick)
 

@@ -56,12 +56,15 @@ class Courses:
 
     def stack(self, kind: str, palette: dict[str, str]) -> list[Chart]:
         rows = slice(None, None, -(-len(self.time) // MAX_POINTS))
+        first = f"{self._arms[0]}." if len(self._arms) > 1 else ""
         counts = {
-            name: self.series[key][rows] for name in palette if (key := f"{kind}_{name}") in self.series
+            name: self.series[key][rows]
+            for name in palette
+            if (key := f"{first}{kind}_{name}") in self.series
         }
-        if len(counts) < 2 or not self.series[kind].any():
+        if len(counts) < 2 or not self.series[first + kind].any():
             return []
-        panel = charts.axes(f"{label(kind)} cells", self.axis, "cells")
+        panel = charts.axes(f"{label(kind)} cells" + (first and f" ({self._arms[0]})"), self.axis, "cells")
         shades, labels = [palette[name] for name in counts], list(counts)
         legend = panel.stackplot(self.time[rows], *counts.values(), colors=shades, labels=labels, linewidth=0)
         return [charts.chart(f"phenotypes_{kind}", panel, legend)]
@@ -90,7 +93,7 @@ def _over_time(run: Run) -> Iterator[Section]:
     yield Section("Populations", "", growth)
     doses: list[Chart] = []
     for name, dose in scenario.get("doses", {}).items():
-        y, line = with_unit("dose", dose.get("unit", "")), {name: (name, colors.LINES[0])}
+        y, line = f"dose (at most {dose['max']:g})", {name: (name, colors.LINES[0])}
         doses += courses.chart(f"dose_{name}", name, y, line, drawstyle="steps-post", lw=1.2)
     yield Section("Doses", "", doses)
     shades, stacks = colors.phenotype_colors(scenario), []
@@ -153,7 +156,7 @@ def _field_section(frame: Frame, plane: Plane, name: str) -> Chart:
     bar.set_ticks(MaxNLocator(4, steps=[1, 2, 5, 10]))
     bar.formatter = FuncFormatter(charts.tick_label)
     bar.outline.set_visible(False)  # type: ignore[operator]
-    panel.figure.text(0.77, bottom + height + 0.04, charts.plain(frame.units[name]), color=colors.MUTED)
+    panel.figure.text(0.77, bottom + height + 0.04, charts.plain(frame.unit(name)), color=colors.MUTED)
     return charts.chart(f"section_{name}", panel)
 
 
@@ -180,7 +183,7 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
     chosen = [paths[n] for n in np.unique(np.linspace(len(paths) - 1, 0, PROFILES).round().astype(int))]
     shades = colors.ramp(np.linspace(0.85, 0, PROFILES)[-len(chosen) :], (0, 1), colors.VALUES) / 255
     for name in last.field_names[:MAX_CHARTS]:
-        panel, legend = charts.axes(name, x, with_unit("mean", last.units[name])), []
+        panel, legend = charts.axes(name, x, with_unit("mean", last.unit(name))), []
         for frame, shade in zip(map(run.read_frame, chosen), shades, strict=True):
             if name in frame.field_names:
                 text = re.sub(r"^Hour (.*)", r"\1 h", moment(frame.time_h)).lower()

@@ -1,4 +1,4 @@
-"""One frame of a run, read back: arrays, a table of cells and PyVista meshes."""
+"""One frame of a run, read back: arrays and a table of cells."""
 
 import zipfile
 from functools import cached_property
@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tissue.errors import TissueError
+from tissue.errors import TissueError, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyvista as pv
+
+    from tissue.results.frame_cells import CellStore
 
 FORMAT = 2  # format 1 has no table of cells
 Array = NDArray[Any]
 
 
 class Frame:
-    """`frame["type"]` is an array of the archive, read on first use. Meshes are in µm from the center."""
+    """`frame["type"]` is an array of the archive, read on first use."""
 
     def __init__(self, path: Path, scenario: dict[str, Any]) -> None:
         self.path, self.scenario = path, scenario
-        self._table = path.with_suffix(".parquet")
         self._arrays: dict[str, Array] = {}
         try:
             with zipfile.ZipFile(path) as archive:
@@ -62,19 +62,28 @@ class Frame:
         return {name: self[f"field_{name}"] for name in self.field_names}
 
     @cached_property
-    def units(self) -> dict[str, str]:
-        """Of each field and state variable that the frame holds."""
-        units = {name: self.scenario["fields"][name]["unit"] for name in self.field_names}
-        if self._table.exists():
-            schema = self._parquet().schema_arrow
-            units |= {
-                it.name: it.metadata[b"unit"].decode() for it in schema if b"unit" in (it.metadata or ())
-            }
-        return units
+    def _store(self) -> "CellStore | None":
+        from tissue.results.frame_cells import find_cells
+
+        try:
+            return find_cells(self.path, self.time_h)
+        except ValueError:
+            problem = "is damaged, or else phenotypes.parquet is. Copy the folder again."
+            raise TissueError(f"'{self.path.with_suffix('.parquet')}' {problem}") from None
 
     @property
-    def has_lineage(self) -> bool:
-        return self._table.exists()
+    def has_states(self) -> bool:
+        """Whether it has ids, lineages and state variables too. Frames of format 1 have none."""
+        return self._store is not None
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of each field and state variable that the frame holds."""
+        states = {key: unit for key, (_, unit) in self._store.states.items()} if self._store else {}
+        return {name: self.unit(name) for name in self.field_names} | states
+
+    def unit(self, name: str) -> str:
+        return str(self.scenario["fields"][name]["unit"] if name in self.field_names else self.units[name])
 
     @property
     def phenotype_names(self) -> list[str]:
@@ -88,30 +97,19 @@ class Frame:
             places[code, : len(kind["phenotypes"])] = list(map(names.index, kind["phenotypes"]))
         return places[types, phenotypes]
 
-    def _parquet(self) -> Any:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        try:
-            return pq.ParquetFile(self._table)
-        except pa.ArrowInvalid:
-            raise self._damaged(self._table) from None
-
-    def _columns(self, names: list[str] | None = None) -> dict[str, Array]:
-        if not self._table.exists():
-            sites = np.flatnonzero(self["type"] >= 0)
-            return {"site": sites} | {key: self[key].ravel()[sites] for key in ("type", "phenotype")}
-        with self._parquet() as file:
-            table = file.read(names)
-        return {name: table[name].to_numpy() for name in table.column_names}
-
     def by_site(self, name: str) -> Array:
         """A field, a state variable or "lineage", indexed [x, y, z]; NaN where no cell has it."""
+        from tissue.results.frame_cells import POSITION, site_numbers
+
         if name in self.field_names:
             return self[f"field_{name}"]
-        columns = self._columns(["site", name])
+        if not self._store or name not in (known := [*self.units, "lineage"]):
+            known = known if self._store else self.field_names
+            raise TissueError(f"'{self.path}' has no '{name}'. {suggest(name, known)}")
+        column = self._store.states.get(name, [name])[0]
+        table = self._store.read([*POSITION, column])
         values = np.full(self.shape, np.nan, np.float64 if name == "lineage" else np.float32)
-        values.ravel()[columns["site"]] = columns[name]
+        values.ravel()[site_numbers(table, self.shape, self.spacing_um)] = table[column].to_numpy()
         return values
 
     def core(self) -> list[int]:
@@ -133,74 +131,26 @@ class Frame:
         import pandas as pd
 
         from tissue.lattice.columns import with_unit
+        from tissue.results.frame_cells import POSITION, site_numbers
 
-        columns = self._columns()
-        sites, types = columns["site"], columns["type"]
-        table: dict[str, Any] = (
-            {"cell_id": columns["id"], "lineage": columns["lineage"]} if "id" in columns else {}
-        )
-        table["type"] = pd.Categorical.from_codes(types, list(self.scenario["types"]))
-        table["phenotype"] = pd.Categorical.from_codes(
-            self.shared_phenotypes(types, columns["phenotype"]), self.phenotype_names
-        )
-        positions = self.positions(np.column_stack(np.unravel_index(sites, self.shape)))
-        table |= zip(("x_um", "y_um", "z_um"), positions.T, strict=True)
-        columns |= {name: values.ravel()[sites] for name, values in self.fields.items()}
-        return pd.DataFrame(table | {with_unit(key, unit): columns[key] for key, unit in self.units.items()})
+        labels = {"type": list(self.scenario["types"]), "phenotype": self.phenotype_names}
+        if store := self._store:
+            own = [column for key, (column, _) in store.states.items() if key not in self.field_names]
+            stored = store.read(["cell_id", "lineage", *labels, *POSITION, *own])
+            sites, table = site_numbers(stored, self.shape, self.spacing_um), stored.to_pandas()
+            table = table.assign(**{key: table[key].cat.set_categories(it) for key, it in labels.items()})
+        else:
+            sites = np.flatnonzero(self["type"] >= 0)
+            types, phenotypes = (self[key].ravel()[sites] for key in labels)
+            codes = {"type": types, "phenotype": self.shared_phenotypes(types, phenotypes)}
+            table = pd.DataFrame({key: pd.Categorical.from_codes(codes[key], labels[key]) for key in labels})
+            table[list(POSITION)] = self.positions(np.column_stack(np.unravel_index(sites, self.shape)))
+        for name, values in self.fields.items():
+            table[with_unit(name, self.units[name])] = values.ravel()[sites]
+        return table
 
-    def cell_mesh(self) -> "pv.PolyData":
-        """A point for each living cell. A label is a code, and `field_data` has the names."""
-        import pyvista as pv
+    def meshes(self) -> dict[str, Any]:
+        """The "cells", "lattice" and "vessels" for PyVista, in µm from the lattice's center."""
+        from tissue.results.meshes import cell_mesh, lattice_mesh, vessel_mesh
 
-        cells = self.cells
-        points = cells[["x_um", "y_um", "z_um"]].to_numpy().copy()
-        mesh = pv.PolyData(points) if len(points) else pv.PolyData()
-        for name, column in cells.drop(columns=["x_um", "y_um", "z_um"]).items() if len(points) else ():
-            mesh.point_data[name] = (column.cat.codes if column.dtype == "category" else column).to_numpy(
-                copy=True
-            )
-        return self._labeled(mesh)
-
-    def lattice_mesh(self) -> "pv.ImageData":
-        """A voxel for each site, with what it holds and every field."""
-        import pyvista as pv
-
-        from tissue.lattice.columns import with_unit
-
-        shape, spacing = np.array(self.shape), self.spacing_um
-        mesh = pv.ImageData(dimensions=shape + 1, spacing=[spacing] * 3, origin=-shape * spacing / 2)
-        arrays = {
-            "type": self["type"].astype(np.int16),
-            "phenotype": self.shared_phenotypes(self["type"], self["phenotype"]),
-            "necrotic": self["necrotic"].astype(np.uint8),
-        } | {with_unit(name, self.units[name]): values for name, values in self.fields.items()}
-        for name, values in arrays.items():
-            mesh.cell_data[name] = values.ravel(order="F")  # VTK counts x fastest
-        return self._labeled(mesh)
-
-    def vessel_mesh(self) -> "pv.PolyData":
-        """A point for each vessel node and a line for each segment, with all that is known of them."""
-        import pyvista as pv
-
-        edges, mesh = self["vessel_edges"], pv.PolyData()
-        if len(self["vessel_index"]):
-            mesh.points = self.positions(self["vessel_index"])
-            mesh.lines = np.column_stack([np.full(len(edges), 2), edges]).ravel()
-            for name in self.names:
-                group, _, key = name.partition("_")
-                if group == "vessel" and key not in ("index", "edges"):
-                    mesh.point_data[key] = self[name]
-                elif group == "edge" and len(edges):
-                    mesh.cell_data[key] = self[name]
-        return mesh
-
-    def _labeled(self, mesh: Any) -> Any:
-        import vtkmodules.vtkCommonCore as core
-
-        for key, names in (("type_names", self.scenario["types"]), ("phenotype_names", self.phenotype_names)):
-            labels = core.vtkStringArray()  # PyVista's own conversion takes ASCII alone
-            labels.SetName(key)
-            for name in names:
-                labels.InsertNextValue(name)
-            mesh.GetFieldData().AddArray(labels)
-        return mesh
+        return {"cells": cell_mesh(self), "lattice": lattice_mesh(self), "vessels": vessel_mesh(self)}

@@ -7,6 +7,7 @@ from tissue.views.colors import Array
 _REACH = 2
 _AROUND = (2 * _REACH + 1) ** 3
 _DEEPEST = 12
+_LIGHT = (0.15, -0.7, 0.8)
 
 
 def _openness(solid: Array) -> Array:
@@ -37,7 +38,7 @@ def _depth(solid: Array, toward: Array | None) -> Array:
 
 
 def visible(solid: Array, budget: int, toward: Array | None, *, buried: bool = False) -> tuple[Array, Array]:
-    """The flat indices of the sites to draw, and the open share of each one's surroundings.
+    """The flat indices of the sites to draw, and how bright each is.
 
     Past the `budget`, the deepest cells are left out. `buried` keeps enclosed cells while it allows.
     """
@@ -47,4 +48,12 @@ def visible(solid: Array, budget: int, toward: Array | None, *, buried: bool = F
         depths = _depth(solid, toward).ravel()[sites]
         layers = np.searchsorted(np.cumsum(np.bincount(depths)), budget)
         sites = sites[depths < max(3, layers)]
-    return sites, openness.ravel()[sites] / np.float32(_AROUND)
+    share, index = openness.ravel(), np.unravel_index(sites, solid.shape)
+    # Hollows are dark. A surface faces the way in which openness rises, and is lit by that.
+    facing = np.zeros(len(sites), np.float32)
+    for at, side, stride, light in zip(index, solid.shape, openness.strides, _LIGHT, strict=True):
+        facing += light * (
+            share[sites + stride * (at < side - 1)].astype(np.float32) - share[sites - stride * (at > 0)]
+        )
+    lit = np.minimum(0.6 + 0.85 / _AROUND * share[sites], 0.93) + 0.16 * np.tanh(facing / 35)
+    return sites, np.minimum(lit, 1)

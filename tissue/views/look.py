@@ -43,7 +43,7 @@ def tissue_types(frame: Frame) -> list[str]:
 
 
 def colorings(frame: Frame) -> list[str]:
-    return list(dict.fromkeys([*LABELED[: 3 if frame.has_lineage else 2], *frame.units]))
+    return list(dict.fromkeys([*LABELED[: 3 if frame.has_states else 2], *frame.units]))
 
 
 def checked(look: Look, frame: Frame) -> Look:
@@ -53,7 +53,7 @@ def checked(look: Look, frame: Frame) -> Look:
         folded = {it.casefold(): it for it in options}
         if name not in options and name.casefold() not in folded:
             old = " Its frames hold no cell states: run it again." * (
-                option == "color" and not frame.has_lineage
+                option == "color" and not frame.has_states
             )
             raise TissueError(f"--{option}: this run has no '{name}'. {suggest(name, options)}{old}")
         return name if name in options else folded[name.casefold()]

@@ -13,7 +13,7 @@ from tissue.report.markup import document
 from tissue.results.run import Run
 from tissue.views.colors import Array, ramp
 from tissue.views.look import Look
-from tissue.views.scene import BALL_RADIUS, Composer, Scene, viewpoint
+from tissue.views.scene import BALL_RADIUS, Composer, Scene, faces, viewpoint
 from tissue.views.sheet import number
 
 SCRIPT, STYLE = (files("tissue.views").joinpath(f"scene.{kind}").read_text("utf-8") for kind in ("js", "css"))
@@ -61,6 +61,7 @@ def payload(scene: Scene) -> dict[str, Any]:
         "shape": list(scene.frame.shape),
         "spacing": scene.frame.spacing_um,
         "toward": viewpoint(scene.frame.shape, scene.look.cut).tolist(),
+        "faces": faces(scene.frame.shape),
         "radius": BALL_RADIUS,
         "hidden": sorted(scene.look.hidden),
         "groups": {

@@ -26,6 +26,9 @@ class Player:
         """Look for new frames, and stay on the newest if that was on show. True if anything changed."""
         was_live, self.run = self.live, Run(self.run.folder)
         paths = self.run.frame_paths
+        if self.live and self._frame.has_states and paths[-1:] != self.paths[-1:]:
+            # A frame's cells reach the dataset a step later.
+            paths = paths if paths and self.run.read_frame(paths[-1]).has_states else paths[:-1]
         if not paths or paths == self.paths:
             return was_live != self.live
         following = self.number == len(self.paths) - 1

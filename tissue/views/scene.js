@@ -73,11 +73,9 @@ function mountScene(parent, onToggle) {
     return { names: part.names, array, mode, count };
   }
 
-  function outline() {
-    const corner = (bits) => scene.shape.map((side, axis) => (bits >> axis & 1) * side - 0.5);
-    const ends = [0, 1, 2, 3, 4, 5, 6, 7].flatMap((bits) =>
-      [1, 2, 4].filter((bit) => !(bits & bit)).flatMap((bit) => [...corner(bits), ...corner(bits | bit)]));
-    return { names: [], points: new Float32Array(ends), colors: new Uint8Array(ends.length).fill(205) };
+  function outline([normal, corners]) {
+    const part = { names: [], points: new Float32Array(corners.flat()), colors: new Uint8Array(12).fill(200) };
+    return { ...load(part, gl.LINE_LOOP), normal };
   }
 
   function axes() {
@@ -106,12 +104,13 @@ function mountScene(parent, onToggle) {
     gl.uniformMatrix3fv(uniform("turn"), true, axes().flat());
     gl.uniform3fv(uniform("middle"), scene.shape.map((side) => (side - 1) / 2));
     gl.uniform3f(uniform("scale"), height / width / half, 1 / half, -1 / (Math.hypot(...scene.shape) + 4));
-    for (const { names, array, mode, count } of parts) {
+    for (const { names, array, mode, count, normal } of parts) {
+      if (normal?.some((it, axis) => it * axes()[2][axis] > 0)) continue;  // it would cross the tissue
       if (names.some((name) => hidden.has(name))) continue;
       gl.bindVertexArray(array);
       gl.uniform1f(uniform("radius"), mode === gl.TRIANGLE_STRIP ? scene.radius : 0);
       if (mode === gl.TRIANGLE_STRIP) gl.drawArraysInstanced(mode, 0, 4, count);
-      else if (mode === gl.LINES) gl.drawArrays(mode, 0, count);
+      else if (mode === gl.LINE_LOOP) gl.drawArrays(mode, 0, count);
       else gl.drawElements(mode, count, gl.UNSIGNED_INT, 0);
     }
     const perPixel = 2 * half * scene.spacing / height, longest = 220 * perPixel;
@@ -180,7 +179,7 @@ function mountScene(parent, onToggle) {
       parts = [
         ...scene.balls.map((part) => load(part, gl.TRIANGLE_STRIP)),
         ...scene.surfaces.map((part) => load(part, gl.TRIANGLES)),
-        load(outline(), gl.LINES),
+        ...scene.faces.map(outline),
       ];
       legend();
     },

@@ -13,7 +13,7 @@ from tissue.results.run import Run
 from tissue.views import colors, shapes
 from tissue.views.colors import Array
 from tissue.views.culling import visible
-from tissue.views.look import AXES, Look, label, moment, tissue_types
+from tissue.views.look import AXES, LABELED, Look, label, moment, tissue_types
 
 TOWARD_CAMERA = np.array([1.0, 0.5, 0.55])
 BALL_RADIUS = 0.64
@@ -59,6 +59,19 @@ def viewpoint(shape: tuple[int, ...], cut: str) -> Array:
     return toward / np.linalg.norm(toward)
 
 
+def faces(shape: tuple[int, ...]) -> list[tuple[list[float], list[list[float]]]]:
+    """The outward normal and the corners of each face of the lattice."""
+    square = np.array([[0, 0, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1]])
+    return [
+        (
+            ((2 * far - 1) * np.eye(3)[axis]).tolist(),
+            (np.roll(square + np.array([far, 0, 0]), axis, 1) * shape - 0.5).tolist(),
+        )
+        for axis in range(3)
+        for far in (0, 1)
+    ]
+
+
 class Composer:
     """It holds what must not change from frame to frame: the place of the cut and the color scales."""
 
@@ -75,7 +88,7 @@ class Composer:
             paths = self._run.frame_paths
             spread = 8 if np.prod(self._run.scenario["lattice"]["shape"]) < 1e6 else 2
             for number in np.unique(np.linspace(0, len(paths) - 1, spread).astype(int)):
-                if name in (frame := self._run.read_frame(paths[number])).units:
+                if name in (frame := self._run.read_frame(paths[number])).field_names or name in frame.units:
                     found.append(_span(frame.by_site(name)))
         self._limits[name] = low, high = _span(np.array(found))
         return (0.0, 1.0) if np.isnan(low) else (low, high)
@@ -113,7 +126,7 @@ class Composer:
             wanted = np.array([name not in absent for name in frame.phenotype_names] + [True])
             solid &= wanted[frame.shared_phenotypes(frame["type"], frame["phenotype"])]
 
-        sites, openness = visible(solid, BUDGET, toward, buried=buried)
+        sites, light = visible(solid, BUDGET, toward, buried=buried)
         kind = kinds.ravel()[sites]
         palette = colors.type_colors(frame.scenario) | {"necrotic": colors.NECROTIC}
         paint = colors.rgb(palette[name] for name in names[:-1])[kind]
@@ -122,7 +135,7 @@ class Composer:
         # A slight scatter, fixed to the site, keeps the lattice's rows from drawing the eye.
         noise = _NOISE[(sites * 2654435761 >> 9) % len(_NOISE)]
         points = np.column_stack(np.unravel_index(sites, frame.shape)).astype(np.float32) + 0.1 * noise[:, :3]
-        shade = np.minimum(0.62 + 0.85 * openness, 1) * (0.975 + 0.025 * noise[:, 3])
+        shade = light * (0.975 + 0.025 * noise[:, 3])
         paint = (paint * shade[:, None]).astype(np.uint8)
 
         layers = [
@@ -159,9 +172,9 @@ class Composer:
             }
             totals = {name: f"{np.count_nonzero(everywhere == code):,}" for name, code in codes.items()}
             return [Entry(name, label(name), palette[name], total) for name, total in totals.items()], []
-        if look.color == "lineage" and frame.has_lineage:
+        if look.color == "lineage" and frame.has_states:
             paint[living] = colors.scattered(frame.by_site("lineage").ravel()[sites[living]])
-        elif look.color != "type" and look.color in frame.units:
+        elif look.color not in LABELED and look.color in frame.units:
             values = frame.by_site(look.color)
             scale = self._scale(frame, look.color, values, colors.VALUES)
             paint[living] = colors.ramp(values.ravel()[sites[living]], scale.limits, scale.colormap)
@@ -169,7 +182,7 @@ class Composer:
         return [], []
 
     def _scale(self, frame: Frame, name: str, values: Array, colormap: str) -> Scale:
-        unit = frame.units[name]
+        unit = frame.unit(name)
         return Scale(f"{name} ({unit})" if unit else name, self.limits(name, values), colormap)
 
     def _vessels(

@@ -5,7 +5,7 @@ import pyvista as pv
 from PIL import Image
 
 from tissue.views.colors import Array
-from tissue.views.scene import BALL_RADIUS, Scene, viewpoint
+from tissue.views.scene import BALL_RADIUS, Scene, faces, viewpoint
 
 # Shades a flat disk as a ball lit from the upper left. Balls as meshes take many times longer to draw.
 _BALL = """//VTK::Color::Impl
@@ -38,8 +38,20 @@ class Stage:
         self._balls.mapper.SetSplatShaderCode(_BALL)
         self._balls.force_opaque = True
         self._surfaces: list[pv.Actor] = []
-        box = pv.Box(np.column_stack([np.zeros(3), shape]).ravel() - 0.5).outline()
-        plotter.add_mesh(box, color="#cfd4da", lighting=False)
+        # Only the far faces of the lattice are outlined, so that no line crosses the tissue.
+        self._faces = [(np.array(normal), self._outline(corners)) for normal, corners in faces(shape)]
+        plotter.renderer.AddObserver("StartEvent", lambda *_: self._turn_outline())
+
+    def _outline(self, corners: list[list[float]]) -> pv.Actor:
+        actor = pv.Actor(pv.DataSetMapper(pv.PolyData(np.array(corners), lines=[5, 0, 1, 2, 3, 0])))
+        actor.prop.color, actor.prop.lighting = "#c4cad1", False
+        self.plotter.renderer.AddActor(actor)
+        return actor
+
+    def _turn_outline(self) -> None:
+        toward = self.toward
+        for normal, actor in self._faces:
+            actor.visibility = bool(normal @ toward < 0)
 
     def show(self, scene: Scene) -> None:
         self._balls.visibility = len(scene.points) > 0

@@ -38,7 +38,10 @@ def _panel_times(run: Run) -> list[float]:
 def show(
     run: Run, look: Look, times: list[float | str], save: str | Path | None, *, panels: bool, force: bool
 ) -> Any:
-    look, numbers = checked(look, run.frame()), [run.frame_number(time) for time in times]
+    look, numbers = (
+        checked(look, run.frame(0 if run.info["status"] == "running" else None)),
+        [run.frame_number(time) for time in times],
+    )
     path = None if save is None else target(save, SUFFIXES, force=force)
     suffix, count = path.suffix.lower() if path else "", len(run.frame_paths)
     if panels:

@@ -24,7 +24,7 @@ _SHADES = dict(zip(KERNELS, LINES, strict=False))
 
 
 class Chooser:
-    """One type's choice, given its state variables. Each is `held` where its rules ask least."""
+    """One type's choice by its variables. Clocks are `held` at zero, others where rules ask least."""
 
     def __init__(self, settings: LearnedTissue, name: str, ensemble: Ensemble) -> None:
         self._ensemble, self.variables, rules = (
@@ -48,6 +48,9 @@ class Chooser:
             signed = self.variables[variable].kind == "relative" or min(rule[1] for rule, _ in own) < 0
             ends = ends if signed else ends.clip(0)
             self.ranges[variable] = float(ends.min()), float(ends.max())
+            if self.variables[variable].kind in ("timer", "counter"):
+                self.held[variable] = 0.0
+                continue
             terms = [(np.tanh((ends - at) / width), both) for (_, at, width), both in own]
             asked = sum(
                 np.where(term > 0, above, below) * np.abs(term).round() for term, (above, below) in terms
@@ -100,7 +103,7 @@ def _maps(settings: LearnedTissue, name: str, ensemble: Ensemble, palette: dict[
 
 
 def _curves(accounts: dict[str, Any], palette: dict[str, str]) -> Chart:
-    panel = charts.axes("Learning curve", "sweep", "change in Q (root mean square)")
+    panel = charts.axes("Learning curve", "sweep", "change in Q (RMS)")
     legend = [
         panel.plot(range(1, len(it["curve"]) + 1), it["curve"], color=palette[name], label=name)[0]
         for name, it in accounts.items()
