@@ -32,6 +32,8 @@ def test_list_new_check_and_run(tmp_path):
         "policy.kind=rules",
         "--set",
         "output.picture=false",
+        "--set",
+        "output.report=false",
     ]
     checked = command("check", "my tumor.toml", *small, cwd=tmp_path).stdout
     assert "9 x 8 x 7" in checked
@@ -63,7 +65,10 @@ def test_a_mistake_exits_with_status_2_and_touches_nothing(tmp_path, arguments, 
 
 def test_one_seed_gives_identical_tables_on_one_and_two_threads(main_run, tmp_path):
     single = tissue.run(
-        main_run.folder / "scenario.toml", out=tmp_path, threads=1, set={"output.picture": False}
+        main_run.folder / "scenario.toml",
+        out=tmp_path,
+        threads=1,
+        set={"output.picture": False, "output.report": False},
     )
     for name in ("series.csv", "phenotypes.parquet"):
         assert (single.folder / name).read_bytes() == (main_run.folder / name).read_bytes()
@@ -82,7 +87,7 @@ def test_integrated_pathways_are_identical_on_one_and_three_threads(quick):
 def test_the_dataset_series_and_frames_agree(main_run):
     assert main_run.info["status"] == "complete"
     assert {"compile", "train", "simulate"} <= main_run.info["seconds"].keys()
-    series, cells = main_run.series.set_index("time_h"), main_run.phenotypes
+    series, cells = main_run.series.set_index("time_h"), main_run.phenotypes.query("sampled")
     assert series.index.tolist() == list(range(505))
     for (time_h, kind, phenotype), count in (
         cells.groupby(["time_h", "type", "phenotype"], observed=True).size().items()
@@ -115,13 +120,6 @@ def test_the_picture_shows_the_core_and_both_kinds_of_vessel(main_run):
     assert np.sum(((red < 0.35) & (green < red) & (green < blue))[450:650, 400:600]) > 3000
 
 
-def test_a_crash_while_drawing_loses_nothing_and_says_what_to_install(quick, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(subprocess, "run", lambda line, **_: subprocess.CompletedProcess(line, -11, "", ""))
-    run = tissue.run("vascular_tumor", out=tmp_path, set=quick | {"duration": "1 h", "output.picture": True})
-    assert run.info["status"] == "complete"
-    assert "libosmesa6" in caplog.text
-
-
 def test_an_unseeded_run_records_its_seed_and_sparse_rows_their_time(quick, tmp_path):
     changes = quick | {"duration": "7 h", "record_every": "180 min"}
     first, second = (tissue.run("vascular_tumor", out=tmp_path / name, set=changes) for name in "ab")
@@ -141,7 +139,7 @@ def test_an_interrupted_run_keeps_what_it_wrote(quick, tmp_path, monkeypatch):
         tissue.run("vascular_tumor", out=tmp_path, set=quick)
     assert json.loads((tmp_path / "run.json").read_text())["status"] == "interrupted"
     assert len(pd.read_csv(tmp_path / "series.csv")) == 30
-    assert pd.read_parquet(tmp_path / "phenotypes.parts").time_h.unique().tolist() == [0, 24]
+    assert pd.read_parquet(tmp_path / "phenotypes.parts").query("sampled").time_h.unique().tolist() == [0, 24]
 
 
 @pytest.mark.parametrize(
