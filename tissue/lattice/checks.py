@@ -33,9 +33,8 @@ def check_lattice(settings: LatticeScenario) -> None:
             )
     for name in settings.pathways:
         _check_pathway(settings, name)
-    if vessels := settings.vessels:
-        require_known(vessels.tip, settings.types, "cell type", "vessels.tip")
-        require_known(vessels.stalk, settings.types.keys() - {vessels.tip}, "cell type", "vessels.stalk")
+    if settings.vessels:
+        settings.vessels.check(settings)
     _check_medium(settings)
     resolve_treatment(settings)
     for name in settings.types:
@@ -57,8 +56,8 @@ def check_lattice(settings: LatticeScenario) -> None:
     refuse_repeats(
         [*columns.FIXED, *set(columns.state_names(settings).values())], "types", "column of the dataset"
     )
-    check_output(settings)
     check_treatment(settings)
+    check_output(settings)
 
 
 def _check_medium(settings: LatticeScenario) -> None:

@@ -13,20 +13,29 @@ from tissue.scenario.loading import merge, training_table, validate
 from tissue.workers import Workers
 from tissue_models.lattice.settings import LearnedTissue
 
-_COSMETIC = {"description": True, "types": {"__all__": {"color"}}}
+_COSMETIC = {
+    "description": True,
+    "types": {"__all__": {"color"}},
+    "initial": {"cells_file"},
+    "pathways": {"__all__": {"file"}},
+}
+_TREATMENT = ("controller", "observation", "events", "metrics", "cost", "definitions")
 
 
 def training_scenario(settings: LearnedTissue) -> LearnedTissue:
-    """The scenario that the cells train in. The run's own seed, length and outputs are no part of it."""
+    """The scenario that the cells train in.
+
+    They are untreated, and the run's seed, length and outputs play no part.
+    """
     table = training_table(settings)
     if settings.trained_at:
         settings = _checked(table)
     training = settings.policy.training
-    del table["output"]
-    table.pop("record_every", None)
+    for key in ("output", "record_every", *_TREATMENT):
+        table.pop(key, None)
     shape = list(map(min, settings.lattice.shape, training.max_shape))
     regions = settings.initial.regions.items()
-    changes = {
+    changes: dict[str, Any] = {
         "initial": {
             "regions": {
                 name: False for name, it in regions if not it.touches(shape, settings.lattice.spacing)
@@ -36,6 +45,12 @@ def training_scenario(settings: LearnedTissue) -> LearnedTissue:
         "duration": f"{training.steps * settings.time_step!r} h",
         "lattice": {"shape": shape},
     }
+    if settings.initial.cells_file:
+        changes["initial"]["outside"] = "drop"
+    if settings.vessels:
+        parents = settings.vessels.parents.items()
+        outside = {name: False for name, it in parents if not it.within(shape, settings.lattice.spacing)}
+        changes["vessels"] = {"parents": outside}
     return _checked(merge(table, changes))
 
 
@@ -46,11 +61,15 @@ def _checked(table: dict[str, Any]) -> LearnedTissue:
 
 
 def cached_policy(settings: LearnedTissue) -> Path:
+    scenario = training_scenario(settings)
+    files = [path.read_bytes() for path in scenario.inputs().values()]  # by content, wherever they lie
     # The order of keys counts: it sets the order of types, phenotypes and rules.
-    values = training_scenario(settings).model_dump(mode="json", context="values", exclude=_COSMETIC)  # type: ignore[arg-type]
+    values = scenario.model_dump(mode="json", context="values", exclude=_COSMETIC)  # type: ignore[arg-type]
     packages = Path(tissue.__file__).parent, Path(tissue_learning.__file__).parent, Path(__file__).parent
     code = [path.read_bytes() for package in packages for path in sorted(package.rglob("*.py"))]
-    return cache_folder("policies") / f"{digest([json.dumps([values, versions()]).encode(), *code])}.npz"
+    return (
+        cache_folder("policies") / f"{digest([json.dumps([values, versions()]).encode(), *files, *code])}.npz"
+    )
 
 
 class CellLearning(Learning):
@@ -58,7 +77,8 @@ class CellLearning(Learning):
         self._settings = settings
 
     def shaped_by(self, key: str) -> bool:
-        return key.split(".")[0] in ("rules", "reward_scale", "policy")
+        steps = key.split(".")
+        return steps[0] in ("rules", "reward_scale", "policy") or steps[::2][:2] == ["types", "rewards"]
 
     def keep(self, folder: Path, workers: Workers, progress: Progress) -> dict[str, Any]:
         from tissue_models.lattice.model import LearnedModel

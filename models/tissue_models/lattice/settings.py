@@ -87,16 +87,16 @@ class LearnedTissue(LatticeScenario):
             )
         return super().describe() | {"Policy": policy}
 
-    def report_sections(self, run: "Run") -> list[Any]:
-        from tissue_models.lattice.report import learning_sections
-
-        return learning_sections(self, run)
-
     def learning(self) -> Learning | None:
         from tissue_models.lattice.reuse import CellLearning
 
         trains = self.learners and self.policy.kind == "learned" and not self.policy.file
         return CellLearning(self) if trains else None
+
+    def report_sections(self, run: "Run") -> list[Any]:
+        from tissue_models.lattice.report import learning_sections
+
+        return learning_sections(self, run)
 
     def model_with(
         self, controllers: dict[str, "Controller"], workers: "Workers", progress: Progress

@@ -155,7 +155,13 @@ class ResistanceGame(DosingScenario):
         return Game(self.game)
 
     def as_observed(self, rows: "Array") -> "Array":
-        return self.chain.counts[self.chain.number(rows)].astype(float)
+        """The nearest state that gives each type present a cell, since with none the game is over."""
+        present = rows > 0
+        shares = rows * present / (rows * present).sum(axis=1, keepdims=True).clip(1e-300)
+        counts = self.chain.counts[self.chain.number(shares)].astype(float)
+        missing = present & (counts == 0)
+        counts[range(len(counts)), counts.argmax(axis=1)] -= missing.sum(axis=1)
+        return counts + missing
 
     def check_model(self) -> None:
         game = self.game
