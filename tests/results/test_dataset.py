@@ -53,7 +53,9 @@ def test_weights_give_back_every_count(run_turnover, share):
 def test_a_tumor_with_vessels_keeps_its_counts_too(quick, tmp_path):
     run = tissue.run("vascular_tumor", out=tmp_path, seed=1, set=quick | {"output.report": False})
     table = run.phenotypes
-    assert table.groupby("type", observed=True).weight.sum().to_dict() == pytest.approx(
+    assert table.dropna(subset="phenotype").groupby(
+        "type", observed=True
+    ).weight.sum().to_dict() == pytest.approx(
         run.series[["healthy", "cancer", "tip", "stalk"]].sum().to_dict()
     )
     assert table.divided.sum() == run.metrics["divisions"] > 0

@@ -14,7 +14,10 @@ from tissue_models.lattice.report import RESOLUTION, Chooser
 
 @pytest.mark.skipif(sys.platform != "linux", reason="hides the driver as only Linux can")
 def test_with_no_driver_a_run_completes_and_says_what_to_install(quick, tmp_path, monkeypatch, caplog):
-    monkeypatch.setenv("VTK_DEFAULT_OPENGL_WINDOW", "vtkEGLRenderWindow")
+    for name in ("libOSMesa.so", "libOSMesa.so.6", "libOSMesa.so.8"):
+        (tmp_path / name).touch()  # found first, and cannot be loaded
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", str(tmp_path / "none"))
     changes = {"duration": "1 h", "output.picture": True, "output.report": True, "output.fields": []}
     run = tissue.run("vascular_tumor", out=tmp_path / "run", set=quick | changes)

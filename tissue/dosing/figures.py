@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from tissue.dosing.settings import DosingScenario
 from tissue.files import replacing
-from tissue.report.charts import svg
+from tissue.reports.charts import svg
 from tissue.views.colors import LINES
 
 if TYPE_CHECKING:

@@ -56,7 +56,8 @@ class Sampler:
             for index, phenotype in enumerate(cells.settings.phenotypes.values()):
                 stratum, members = (cells.code - 1) * SLOTS + index, chosen == index
                 self._owed[stratum] += (count := np.count_nonzero(members))
-                if count and self._output.events and not covered[stratum] and phenotype.action != "die":
+                lasting = snapshot or phenotype.action != "die"
+                if count and self._output.events and lasting and not covered[stratum]:
                     rows = np.flatnonzero(members)[:: -(-count // SPARES)].copy()
                     self._candidates.append(self._records.pack(cells, rows, tick))
         if snapshot:

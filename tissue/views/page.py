@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tissue.files import replacing
-from tissue.report.markup import document
+from tissue.reports.markup import document
 from tissue.results.run import Run
 from tissue.views.colors import Array, ramp
 from tissue.views.look import Look

@@ -55,8 +55,8 @@ def write_report(
         picture = newest > (drawn.stat().st_mtime if drawn.exists() else 0)
     child = _start_picture(run) if picture else None
     try:
-        from tissue.report.charts import Chart
-        from tissue.report.page import page, sections
+        from tissue.reports.charts import Chart
+        from tissue.reports.page import page, sections
 
         found = sections(run)
         notice = _await_picture(run, child) if child else ""

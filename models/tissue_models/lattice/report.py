@@ -8,8 +8,8 @@ from matplotlib.patches import Patch
 
 from tissue.kernels import Array
 from tissue.lattice.schema import for_type
-from tissue.report import charts
-from tissue.report.charts import Chart, Section, Table
+from tissue.reports import charts
+from tissue.reports.charts import Chart, Section, Table
 from tissue.results.run import Run
 from tissue.views.colors import LINES, phenotype_colors, rgb, type_colors
 from tissue.views.look import label

@@ -2,8 +2,8 @@
 
 from tissue.dosing.figures import courses
 from tissue.dosing.settings import DosingScenario
-from tissue.report import charts
-from tissue.report.charts import Chart, Section
+from tissue.reports import charts
+from tissue.reports.charts import Chart, Section
 from tissue.results.run import Run
 from tissue.views.colors import LINES
 

@@ -5,8 +5,8 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
-from tissue.report.charts import Chart, Section, Table, styled
-from tissue.report.markup import data_url, document, table
+from tissue.reports.charts import Chart, Section, Table, styled
+from tissue.reports.markup import data_url, document, table
 from tissue.results.run import Run, figure
 
 _UNITS = {"um": "µm", "h": "h", "day": "day", "week": "week", "min": "min"}
@@ -23,11 +23,11 @@ def sections(run: Run) -> list[Section]:
             found.append(Section("Controllers", "", [Table(["", *compared], rows)]))
         if "series" in run.tables and run.path_of("series").stat().st_size:
             if "lattice" in run.scenario:
-                from tissue.report.lattice import lattice_sections
+                from tissue.reports.lattice import lattice_sections
 
                 found += lattice_sections(run)
             else:
-                from tissue.report.mixed import mixed_sections
+                from tissue.reports.mixed import mixed_sections
 
                 found += mixed_sections(run)
         found += run.settings.report_sections(run)
@@ -108,4 +108,4 @@ def page(run: Run, found: list[Section], notice: str) -> str:
         )
         + "</main>"
     )
-    return document(name, files("tissue.report").joinpath("page.css").read_text("utf-8"), body, _SCRIPT)
+    return document(name, files("tissue.reports").joinpath("page.css").read_text("utf-8"), body, _SCRIPT)

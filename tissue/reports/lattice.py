@@ -10,8 +10,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tissue.lattice.columns import with_unit as column_name
-from tissue.report import charts
-from tissue.report.charts import Chart, Section, with_unit
+from tissue.reports import charts
+from tissue.reports.charts import Chart, Section, with_unit
 from tissue.results.frame import Frame
 from tissue.results.run import Run
 from tissue.views import colors
