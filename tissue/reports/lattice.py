@@ -19,11 +19,10 @@ from tissue.views.colors import Array
 from tissue.views.look import AXES, label, moment, tissue_types
 
 MAX_POINTS, MAX_CHARTS, PROFILES = 2000, 24, 4
-_DASHES = ("-", "--", ":", "-.")
 
 
 class Courses:
-    """Charts of `series.csv`. With several controllers, each has a dash of its own, or a color if it can."""
+    """Charts of `series.csv`. With several controllers, each column has its own, with a line for each."""
 
     def __init__(self, run: Run) -> None:
         self.series, self._arms = run.series, list(run.info.get("controllers", ()))
@@ -37,22 +36,28 @@ class Courses:
         self, name: str, title: str, y: str, lines: dict[str, tuple[str, str]], **style: Any
     ) -> list[Chart]:
         """`lines` has the label and color of each column. There is no chart of nothing but zeros."""
-        drawn: list[tuple[Any, dict[str, Any]]] = []
-        for column, (text, color) in lines.items():
-            arms = [arm for arm in self._arms if f"{arm}.{column}" in self.series]
-            for n, arm in enumerate(arms):
-                own = {"color": color, "ls": _DASHES[n % 4], "label": f"{text}, {arm}"}
-                if len(lines) == 1:
-                    own = {"color": colors.LINES[n % len(colors.LINES)], "label": arm}
-                drawn.append((self.series[f"{arm}.{column}"], own))
-            if not arms and column in self.series:
-                drawn.append((self.series[column], {"color": color, "label": text}))
-        if not (drawn := [it for it in drawn if it[0].any()]):
+        if len(self._arms) < 2:
+            return self._chart(name, title, y, lines, style)
+        found = []
+        for column, (text, _) in list(lines.items())[:MAX_CHARTS]:
+            arms = {f"{arm}.{column}": (arm, colors.line_color(n)) for n, arm in enumerate(self._arms)}
+            own = (f"{name}_{column}", f"{title}: {text}") if len(lines) > 1 else (name, title)
+            found += self._chart(*own, y, arms, style)
+        return found
+
+    def _chart(
+        self, name: str, title: str, y: str, lines: dict[str, tuple[str, str]], style: dict[str, Any]
+    ) -> list[Chart]:
+        lines = {column: it for column, it in lines.items() if column in self.series}
+        if not self.series[list(lines)].to_numpy().any():
             return []
         panel = charts.axes(title, self.axis, y)
-        legend = [panel.plot(self.time, values, **own, **style)[0] for values, own in drawn]
+        legend = [
+            panel.plot(self.time, self.series[column], color=color, label=text, **style)[0]
+            for column, (text, color) in lines.items()
+        ]
         panel.set_ylim(bottom=min(0, panel.dataLim.y0))
-        return [charts.chart(name, panel, legend if len(lines) > 1 or len(legend) > 1 else ())]
+        return [charts.chart(name, panel, legend if len(lines) > 1 else ())]
 
     def stack(self, kind: str, palette: dict[str, str]) -> list[Chart]:
         rows = slice(None, None, -(-len(self.time) // MAX_POINTS))

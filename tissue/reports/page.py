@@ -9,7 +9,7 @@ from tissue.reports.charts import Chart, Section, Table, styled
 from tissue.reports.markup import data_url, document, table
 from tissue.results.run import Run, figure
 
-_UNITS = {"um": "µm", "h": "h", "day": "day", "week": "week", "min": "min"}
+_UNITS = {"um": "µm", "h": "h", "day": "day", "week": "week", "min": "min", "mm_per_mm3": "mm/mm³"}
 _SCRIPT = """for (const link of document.querySelectorAll("a[download]"))
   link.href = link.closest("figure").firstChild.src;"""
 
@@ -35,8 +35,14 @@ def sections(run: Run) -> list[Section]:
 
 
 def _name(key: str) -> str:
-    stem, _, unit = key.rpartition("_")
-    return (f"{stem} ({_UNITS[unit]})" if stem and unit in _UNITS else key).replace("_", " ")
+    unit = next((it for it in _UNITS if key.endswith(f"_{it}")), "")
+    return (f"{key[: -len(unit) - 1]} ({_UNITS[unit]})" if unit else key).replace("_", " ")
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e8 else f"{value:.4g}"
+    return figure(value)
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -81,13 +87,15 @@ def page(run: Run, found: list[Section], notice: str) -> str:
         facts.insert(
             1, f"{' × '.join(map(str, lattice['shape']))} sites of {lattice['spacing'].replace('um', 'µm')}"
         )
+    compared = list(info.get("controllers", ()))
+    metrics = info.get("metrics", {}) if len(compared) < 2 or picture.exists() else {}
     tiles = "".join(
-        f"<div><b>{escape(figure(value))}</b>{escape(_name(key))}</div>"
-        for key, value in (info.get("metrics", {}) if len(info.get("controllers", ())) < 2 else {}).items()
+        f"<div><b>{escape(_short(it))}</b>{escape(_name(key))}</div>" for key, it in metrics.items()
     )
     top = f'<p class="notice">{escape(notice)}</p>' if notice else ""
     if picture.exists():
-        top += _item(Chart("tissue", picture.read_bytes(), wide=True, kind="png"))
+        caption = f"Under the controller {compared[0]}." if len(compared) > 1 else ""
+        top += _item(Chart("tissue", picture.read_bytes(), caption, wide=True, kind="png"))
     parts = (
         {"Summary": f'<div class="summary">{top}<div class="tiles">{tiles}</div></div>'}
         if top or tiles

@@ -28,6 +28,11 @@ def rgb(colors: Iterable[str]) -> Array:
     return np.array([list(bytes.fromhex(color[1:])) for color in colors], np.uint8).reshape(-1, 3)
 
 
+def line_color(number: int) -> str:
+    """Strong colors, then their pale twins."""
+    return LINES[number % len(LINES)] + "80" * (number // len(LINES) % 2)
+
+
 def type_colors(scenario: dict[str, Any]) -> dict[str, str]:
     types = scenario["types"].items()
     return {name: kind.get("color", CELLS[n % len(CELLS)]) for n, (name, kind) in enumerate(types)}

@@ -21,19 +21,18 @@ def _openness(solid: Array) -> Array:
     return count
 
 
-def _depth(solid: Array, toward: Array | None) -> Array:
-    """The fewest cells that lie between each site and the outside, along any axis that faces the camera."""
+def _depth(solid: Array, enclosed: Array, toward: Array | None) -> Array:
+    """The fewest cells between each site and open space, along any axis that faces the camera."""
     depth = np.full(solid.shape, _DEEPEST, np.uint8)
     for axis in range(3):
-        layers, least = np.moveaxis(solid.view(np.uint8), axis, 0), np.moveaxis(depth, axis, 0)
+        layers, closed = (np.moveaxis(it.view(np.uint8), axis, 0).copy() for it in (solid, enclosed))
         for way in (1, -1):
             if toward is None or way * toward[axis] < 0.2:
-                passed = np.zeros(layers.shape[1:], np.uint8)
-                for layer, out in zip(layers[::way], least[::way], strict=True):
-                    np.minimum(out, passed, out=out)
-                    passed += layer & (passed < _DEEPEST)
-                    if passed.min() == _DEEPEST:
-                        break
+                passed = np.zeros(layers.shape, np.uint8)
+                cells, within, count = layers[::way], closed[::way], passed[::way]
+                for n in range(1, len(count)):
+                    count[n] = np.minimum(count[n - 1] + cells[n - 1], _DEEPEST) * within[n]
+                np.minimum(depth, np.moveaxis(passed, 0, axis), out=depth)
     return depth
 
 
@@ -45,7 +44,7 @@ def visible(solid: Array, budget: int, toward: Array | None, *, buried: bool = F
     openness = _openness(solid)
     sites = np.flatnonzero(solid if buried and np.count_nonzero(solid) <= budget else solid & (openness > 0))
     if len(sites) > budget:
-        depths = _depth(solid, toward).ravel()[sites]
+        depths = _depth(solid, openness < _AROUND - 3, toward).ravel()[sites]
         layers = np.searchsorted(np.cumsum(np.bincount(depths)), budget)
         sites = sites[depths < max(3, layers)]
     share, index = openness.ravel(), np.unravel_index(sites, solid.shape)

@@ -21,7 +21,10 @@ def present(folder: Path, progress: Progress, *, picture: bool) -> None:
     if picture or report:
         progress("Drawing", 0, 1)
         if report:
-            write_report(run, picture=picture)
+            try:
+                write_report(run, picture=picture)
+            except Exception as error:  # no fault of a figure may pass for a fault of the results
+                _log.warning(f"The results are complete, but report.html could not be made: {error!r}")
         else:
             _await_picture(run, _start_picture(run))
         progress("Drawing", 1, 1)

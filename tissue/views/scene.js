@@ -132,7 +132,7 @@ function mountScene(parent, onToggle) {
       if (entries.length) make(aside, "h2", title);
       for (const entry of entries) {
         const button = make(aside, "button");
-        make(button, "i", "", entry.tube ? "tube" : "").style.background = entry.color;
+        make(button, "i", entry.color ? "" : "✓", entry.tube ? "tube" : "").style.background = entry.color;
         make(button, "span", entry.label);
         make(button, "small", entry.count_text);
         button.setAttribute("aria-pressed", !hidden.has(entry.name));

@@ -22,7 +22,7 @@ BULK = 0.2  # a type that fills this share of the sites outside the tumor would 
 
 
 class Entry(NamedTuple):
-    """A line of the legend. `name` is what `Look.hidden` calls it."""
+    """A line of the legend. `name` is what `Look.hidden` calls it. One with no `color` gets a tick."""
 
     name: str
     label: str
@@ -144,7 +144,7 @@ class Composer:
             if name != "necrotic" or counts[len(types)]
         ]
         if look.color != "type":
-            layers = [it if it.name == "necrotic" else it._replace(color=colors.MUTED) for it in layers]
+            layers = [it if it.name == "necrotic" else it._replace(color="") for it in layers]
         surfaces = self._vessels(frame, look, removed, layers)
         if look.field in frame.field_names:
             surfaces.append(("", self._field(frame, look, viewpoint(frame.shape, look.cut), scales)))

@@ -33,7 +33,7 @@ def tubes(frame: Frame, removed: Array, *, keep_parents: bool) -> list[pv.PolyDa
     if frame.shape[2] == 1:  # the parent vessels cross the plane, and get a stub through it
         crossing = np.flatnonzero(parent)
         edges = np.vstack([edges, np.column_stack([crossing, len(points) + np.arange(len(crossing))])])
-        points = np.vstack([points, points[crossing] + np.float32([0, 0, 0.9])])
+        points = np.vstack([points, points[crossing] + np.float32([0, 0, 0.2])]) + np.float32([0, 0, 0.8])
         nodes = np.concatenate([np.arange(len(index)), crossing])
         index, artery, parent, radii = (
             it if it is None else it[nodes] for it in (index, artery, parent, radii)
@@ -66,7 +66,7 @@ def section(values: Array, axis: int, layer: int, limits: tuple[float, float]) -
 
 
 def isosurface(values: Array, level: float, limits: tuple[float, float]) -> pv.PolyData:
-    """On a flat lattice it is a low wall along the contour."""
+    """On a flat lattice it is a tube along the contour, raised above the cells."""
     thin = np.array(values.shape) == 1
     values = np.pad(values, [(0, int(it)) for it in thin], "edge") if thin.any() else values
     # VTK counts its first axis fastest, so the axes are swapped here and back, in place of a copy.
@@ -77,5 +77,10 @@ def isosurface(values: Array, level: float, limits: tuple[float, float]) -> pv.P
         mesh.points = np.ascontiguousarray(mesh.points[:, ::-1] + 0.4 * thin, np.float32)
         mesh.point_data["Normals"] = np.ascontiguousarray(mesh.point_data["Normals"][:, ::-1])
         mesh.regular_faces = np.ascontiguousarray(mesh.regular_faces[:, ::-1])
+        if thin.sum() == 1:
+            lines = mesh.slice(thin.astype(float), 0.9 * thin)
+            lines.clear_data()
+            mesh = lines.strip(join=True).tube(radius=0.2, n_sides=6)
+            mesh.rename_array("TubeNormals", "Normals")
         mesh.point_data["color"] = ramp(np.full(mesh.n_points, level), limits, FIELDS)
     return mesh

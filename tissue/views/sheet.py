@@ -72,6 +72,8 @@ class Sheet:
         if entry.tube:
             bar = self._box(PAD, middle - 3, PAD + 19, middle + 3)
             self._draw.rounded_rectangle(bar, 3 * self._zoom, entry.color if on else _FAINT)
+        elif on and not entry.color:
+            self._text(PAD + 10, middle, "✓", 16, MUTED, "mm")
         else:
             self._text(PAD + 10, middle - 2, "●" if on else "○", 22, entry.color if on else _FAINT, "mm")
         self._text(PAD + 30, middle, _fitted(entry.label, 15, WIDTH - 2 * PAD - 105), 15, ink)
@@ -113,6 +115,14 @@ class Sheet:
         self._draw.rectangle(self._box(PAD, self.y + 18, end, self.y + 21), INK)
         self._text(end + 8, self.y + 19, f"{length:g} µm", 13, INK)
         self.y += 32
+
+    def scrollbar(self, scrolled: float) -> None:
+        """Last of all, if the lines run past the bottom."""
+        height = self.image.height
+        if (share := height / (self.y + scrolled + 10)) < 1:
+            self._draw.rectangle(
+                (WIDTH - 6, scrolled * share, WIDTH - 3, (scrolled + height) * share), _FAINT
+            )
 
     def chips(self, group: str, options: Iterable[str], chosen: str, choose: Callable[[str], None]) -> None:
         x = float(PAD)

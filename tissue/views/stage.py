@@ -36,6 +36,7 @@ class Stage:
         )
         self._balls.mapper.scale_factor = BALL_RADIUS
         self._balls.mapper.SetSplatShaderCode(_BALL)
+        self._balls.mapper.SetBoundScale(1.0)  # else each is drawn on a square nine times its own
         self._balls.force_opaque = True
         self._surfaces: list[pv.Actor] = []
         # Only the far faces of the lattice are outlined, so that no line crosses the tissue.
@@ -56,9 +57,9 @@ class Stage:
     def show(self, scene: Scene) -> None:
         self._balls.visibility = len(scene.points) > 0
         if self._balls.visibility:
-            cloud = pv.PolyData()
-            cloud.points = scene.points
-            cloud.point_data["color"] = scene.colors
+            cloud, order = pv.PolyData(), np.argsort(scene.points @ -self.toward)  # the hidden are not shaded
+            cloud.points = scene.points[order]
+            cloud.point_data["color"] = scene.colors[order]
             self._balls.mapper.SetInputData(cloud)
         while len(self._surfaces) < len(scene.surfaces):
             self._surfaces.append(self._new_surface())

@@ -197,6 +197,7 @@ class Window:
         sheet.ruler(self.stage.sites_per_pixel * frame.spacing_um)
         sheet.line("Drag to turn, scroll to zoom, R to reset.", 11.5)
         sheet.line("Space plays, ← → step, Q quits.", 11.5)
+        sheet.scrollbar(self._scroll)
         return sheet
 
     def _write_field(self, sheet: Sheet) -> None:
