@@ -14,9 +14,9 @@ from scipy import ndimage
 import tissue
 from tissue.views import shapes
 from tissue.views.colors import phenotype_colors, rgb
+from tissue.views.composer import Composer
 from tissue.views.culling import visible
 from tissue.views.look import Look
-from tissue.views.scene import Composer
 
 
 def compose(run, **look):

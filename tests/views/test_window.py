@@ -27,7 +27,8 @@ class Telling(Window):
         look, plotter = self.scene.look, self.stage.plotter
         state = look._asdict() | {"hidden": sorted(look.hidden), "time": self.scene.frame.time_h}
         state |= {"playing": self.playing, "toward": self.stage.toward.round(3).tolist()}
-        state |= {"hits": {hit.name: hit.box for hit in self.hits}, "origin": plotter.render_window.GetPosition()}
+        state |= {"hits": {hit.name: hit.box for hit in self.hits}}
+        state |= {"origin": plotter.render_window.GetPosition()}
         with replacing(pathlib.Path(sys.argv[2])) as draft:
             draft.write_text(json.dumps(state))
 

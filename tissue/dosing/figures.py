@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from tissue.dosing.settings import DosingScenario
 from tissue.files import replacing
 from tissue.reports.charts import svg
-from tissue.views.colors import line_color
+from tissue.views.colors import line_color as color
 
 if TYPE_CHECKING:
     from tissue.dosing.model import DosingModel
@@ -73,13 +73,13 @@ def courses(settings: DosingScenario, series: pd.DataFrame, compared: dict[str, 
     doses = [*settings.doses, "total_dose"] if settings.doses else []
     names = [name for name in names if name not in doses][:MAX_PANELS] + doses
     figure, axes = panels(len(names), 2 if len(names) == 4 else 4 if len(names) > 6 else 3, (3.8, 2.6))
-    legend = [Line2D([], [], color=line_color(n), label=name) for n, name in enumerate(arms)]
+    legend = [Line2D([], [], color=color(n), label=name) for n, name in enumerate(arms)]
     marked = {}
     for name, panel in zip(names, axes, strict=True):
         dose = name in settings.doses
         for number, (controller, prefix) in enumerate(zip(arms, prefixes, strict=True)):
             line = series[prefix + name].to_numpy()
-            style = {"color": line_color(number), "zorder": 3 - number / 100}
+            style = {"color": color(number), "zorder": 3 - number / 100}
             panel.plot(
                 time, line, drawstyle="steps-post" if dose else "default", lw=1.0 if dose else 1.6, **style
             )

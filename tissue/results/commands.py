@@ -44,7 +44,7 @@ def view(
     times = [] if time is None else [time] if isinstance(time, str) or not hasattr(time, "__iter__") else time
     hidden = frozenset([hide] if isinstance(hide, str) else hide)
     look = Look(color, hidden, cut or "", at, field, level)
-    return show(load(run), look, list(times), save, panels=panels, force=force)  # type: ignore[arg-type]
+    return show(load(run), look, list(times), save, panels=panels, force=force)
 
 
 def export(run: Source, file: str | Path, *, table: str | None = None, force: bool = False) -> Path:

@@ -11,9 +11,9 @@ Array = NDArray[Any]
 INK, MUTED, RULE, ACCENT = "#222222", "#666666", "#d9dde3", "#0b63a5"
 NECROTIC, ARTERY, VEIN, NO_VALUE = "#4a3f4a", "#d7263d", "#1f5fd0", "#d0d0d0"
 # For cells: without the red and the blue that vessels take.
-CELLS = ("#009e73", "#e69f00", "#cc79a7", "#f0e442", "#56b4e9", "#999999")
+CELLS: tuple[str, ...] = ("#009e73", "#e69f00", "#cc79a7", "#f0e442", "#56b4e9", "#999999")
 CELLS += ("#882255", "#999933", "#332288", "#44aa99", "#aa4499", "#ddcc77")
-LINES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
+LINES: tuple[str, ...] = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
 LINES += ("#332288", "#999933", "#882255", "#777777", "#44aa99", "#000000")
 VALUES, FIELDS = "viridis", "magma"
 _BY_ACTION = {
@@ -42,7 +42,7 @@ def phenotype_colors(scenario: dict[str, Any]) -> dict[str, str]:
     """An action has the same color in every scenario, as far as its colors go round."""
     types = scenario["types"].values()
     actions = {name: it["action"] for kind in types for name, it in kind["phenotypes"].items()}
-    colors = {}
+    colors: dict[str, str] = {}
     for action, shades in _BY_ACTION.items():
         colors |= dict(zip((name for name in actions if actions[name] == action), shades, strict=False))
     spare = [color for color in CELLS if color not in colors.values() and color != "#999999"]

@@ -12,8 +12,9 @@ from tissue.files import replacing
 from tissue.reports.markup import document
 from tissue.results.run import Run
 from tissue.views.colors import Array, ramp
+from tissue.views.composer import Composer
 from tissue.views.look import Look
-from tissue.views.scene import BALL_RADIUS, Composer, Scene, faces, viewpoint
+from tissue.views.scene import BALL_RADIUS, Scene, faces, viewpoint
 from tissue.views.sheet import number
 
 SCRIPT, STYLE = (files("tissue.views").joinpath(f"scene.{kind}").read_text("utf-8") for kind in ("js", "css"))

@@ -11,8 +11,9 @@ from PIL import Image, ImageDraw
 from tissue.files import replacing
 from tissue.results.run import Run
 from tissue.views.colors import INK, MUTED
+from tissue.views.composer import Composer
 from tissue.views.look import Look, label, tissue_types
-from tissue.views.scene import Composer, Scene
+from tissue.views.scene import Scene
 from tissue.views.sheet import WIDTH, Sheet, font
 from tissue.views.stage import Stage
 

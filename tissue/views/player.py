@@ -2,8 +2,8 @@
 
 from tissue.results.frame import Frame
 from tissue.results.run import Run
+from tissue.views.composer import Composer
 from tissue.views.look import AXES, Look
-from tissue.views.scene import Composer
 
 
 class Player:

@@ -29,15 +29,14 @@ def tubes(frame: Frame, removed: Array, *, keep_parents: bool) -> list[pv.PolyDa
     if not len(parent):
         return []
     points, index, artery = _smoothed(frame), frame["vessel_index"], frame["vessel_artery"]
-    radii = frame["vessel_radius"] / frame.spacing_um if "vessel_radius" in frame.names else None
+    known = "vessel_radius" in frame.names
+    radii = (frame["vessel_radius"] / frame.spacing_um).clip(THINNEST) if known else np.zeros(len(points))
     if frame.shape[2] == 1:  # the parent vessels cross the plane, and get a stub through it
-        crossing = np.flatnonzero(parent)
+        crossing, up = np.flatnonzero(parent), np.eye(3, dtype=np.float32)[2]
         edges = np.vstack([edges, np.column_stack([crossing, len(points) + np.arange(len(crossing))])])
-        points = np.vstack([points, points[crossing] + np.float32([0, 0, 0.2])]) + np.float32([0, 0, 0.8])
+        points = np.vstack([points + 0.8 * up, points[crossing] + up])
         nodes = np.concatenate([np.arange(len(index)), crossing])
-        index, artery, parent, radii = (
-            it if it is None else it[nodes] for it in (index, artery, parent, radii)
-        )
+        index, artery, parent, radii = (it[nodes] for it in (index, artery, parent, radii))
     large = parent[edges].all(axis=1)
     kept = ~removed[tuple(index.T)][edges].all(axis=1) | (large & keep_parents)
     colors = rgb([VEIN, ARTERY])[artery.astype(int)]
@@ -46,9 +45,7 @@ def tubes(frame: Frame, removed: Array, *, keep_parents: bool) -> list[pv.PolyDa
         if count := int(chosen.sum()):
             lines = pv.PolyData(points, lines=np.column_stack([np.full(count, 2), edges[chosen]]).ravel())
             lines.point_data["color"] = colors
-            lines.point_data["radius"] = (
-                np.full(len(points), radius) if radii is None else radii.clip(THINNEST)
-            )
+            lines.point_data["radius"] = radii if known else np.full(len(points), radius)
             sides = 10 if count < MANY_SEGMENTS else 5
             meshes.append(lines.strip(join=True).tube(scalars="radius", absolute=True, n_sides=sides))
             meshes[-1].rename_array("TubeNormals", "Normals")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -100,7 +100,7 @@ class Sheet:
             if entries := [it for it in entries if toggle or it.name not in scene.look.hidden]:
                 self.heading(title)
             for entry in entries:
-                act = toggle and (lambda _, name=entry.name: toggle(name))
+                act = toggle and partial(_click, toggle, entry.name)
                 self.entry(entry, on=entry.name not in scene.look.hidden, act=act)
         for scale in scene.scales:
             self.scale(scale)
@@ -133,7 +133,7 @@ class Sheet:
             box, on = self._box(x, self.y, x + width, self.y + 20), option == chosen
             self._draw.rounded_rectangle(box, 4 * self._zoom, ACCENT if on else _CHIP)
             self._text(x + 7, self.y + 10, text, 12, "white" if on else INK)
-            self.hits.append(Hit(f"{group} {option}", box, lambda _, it=option: choose(it)))  # type: ignore[misc]
+            self.hits.append(Hit(f"{group} {option}", box, partial(_click, choose, option)))
             x += width + 5
         self.y += 25
 
@@ -155,6 +155,10 @@ class Sheet:
         self._text(WIDTH - PAD, middle, text, 12, MUTED, "rm")
         self.hits.append(Hit(name, self._box(start, self.y, end, self.y + 26), slide, drags=True))
         self.y += 28
+
+
+def _click(choose: Callable[[str], None], name: str, _: float) -> None:
+    choose(name)
 
 
 def number(value: float) -> str:

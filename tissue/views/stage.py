@@ -88,7 +88,7 @@ class Stage:
         shape, camera, toward = self._shape, self.plotter.camera, viewpoint(tuple(self._shape), cut)
         width, height = self.plotter.window_size
         right = np.cross((0, 1, 0) if toward[2] == 1 else (0, 0, 1), toward)
-        right /= np.linalg.norm(right)
+        right = right / np.linalg.norm(right)
         up, middle, aspect = np.cross(toward, right), (shape - 1) / 2, (width - self._margin) / height
         camera.position, camera.focal_point = middle + 3 * shape.max() * toward, middle
         camera.up = (0, 1, 0) if toward[2] == 1 else (0, 0, 1)

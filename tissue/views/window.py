@@ -10,11 +10,11 @@ from vtkmodules.vtkInteractionStyle import vtkInteractorStyleTerrain
 from vtkmodules.vtkRenderingCore import vtkActor2D, vtkImageMapper
 
 from tissue.results.run import Run
-from tissue.views.colors import INK
-from tissue.views.look import AXES, CUTS, Look, colorings
+from tissue.views.composer import BUDGET
+from tissue.views.controls import write_controls
+from tissue.views.look import Look
 from tissue.views.player import Player
-from tissue.views.scene import BUDGET
-from tissue.views.sheet import WIDTH, Hit, Sheet, number
+from tissue.views.sheet import WIDTH, Hit, Sheet
 from tissue.views.stage import Stage
 from tissue.views.viewing import no_display
 
@@ -171,53 +171,9 @@ class Window:
 
     def _write(self, height: int) -> Sheet:
         player, scene, sheet = self.player, self.scene, Sheet(height, top=12 - self._scroll, paper=_PAPER)
-        look, frame, last = player.look, player.frame, len(player.paths) - 1
-        sheet.line(scene.title, 26, INK, bold=True)
-        sheet.line(scene.caption[0] + " · still running" * player.live)
-        sheet.y += 8
-        sheet.button("play", "❚❚" if self.playing else "▶", self._play)
-
-        def seek(share: float) -> None:
-            player.number = round(share * (len(player.paths) - 1))
-
-        sheet.slider("time", player.number / max(last, 1), f"{frame.time_h:,g} h", seek, left=46)
-        sheet.legend(scene, lambda name: setattr(player, "look", player.look.toggled(name)))
-        sheet.heading("Color by")
-        sheet.chips("color", colorings(frame), look.color, lambda name: player.change(color=name))
-        if min(frame.shape) > 1:
-            sheet.heading("Cut")
-            sheet.chips("cut", CUTS, look.cut, self._cut)
-            if look.cut in AXES:
-                at, half = player.plane()
-                sheet.slider(
-                    "at", (at / half + 1) / 2, f"{at:g} µm", lambda s: player.change(at=(2 * s - 1) * half)
-                )
-        if frame.field_names:
-            self._write_field(sheet)
-        sheet.ruler(self.stage.sites_per_pixel * frame.spacing_um)
+        write_controls(sheet, player, scene, self.playing, self._play, self._cut)
+        sheet.ruler(self.stage.sites_per_pixel * scene.frame.spacing_um)
         sheet.line("Drag to turn, scroll to zoom, R to reset.", 11.5)
         sheet.line("Space plays, ← → step, Q quits.", 11.5)
         sheet.scrollbar(self._scroll)
         return sheet
-
-    def _write_field(self, sheet: Sheet) -> None:
-        player, field, level = self.player, self.player.look.field, self.player.look.level
-        sheet.heading("Field")
-        sheet.chips(
-            "field",
-            ["(none)", *player.frame.field_names],
-            field or "(none)",
-            lambda name: player.choose_field(None if name == "(none)" else name, surface=level is not None),
-        )
-        if field:
-            modes = ["slice", "isosurface"]
-            sheet.chips(
-                "as",
-                modes,
-                modes[level is not None],
-                lambda it: player.choose_field(field, surface=it != "slice"),
-            )
-        if field and level is not None:
-            low, high = player.composer.limits(field)
-            share = (level - low) / (high - low or 1)
-            sheet.slider("level", share, number(level), lambda s: player.change(level=low + s * (high - low)))

@@ -77,9 +77,10 @@ class Chooser:
 
 def _maps(settings: LearnedTissue, name: str, ensemble: Ensemble, palette: dict[str, str]) -> list[Chart]:
     """Over the pairs whose variables, each alone, bring about the most phenotypes between them."""
-    chooser, phenotypes, found = Chooser(settings, name, ensemble), list(settings.types[name].phenotypes), []
+    chooser, phenotypes = Chooser(settings, name, ensemble), list(settings.types[name].phenotypes)
+    found: list[Chart] = []
     brings = {variable: set(chooser.choices(variable).tolist()) for variable in chooser.ranges}
-    pairs = list(itertools.combinations(brings, 2)) or [(variable,) for variable in brings]
+    pairs = list(itertools.combinations(brings, min(2, len(brings))))
     used: list[str] = []
     while pairs and len(found) < MAPS:
         pair = max(pairs, key=lambda it: len(brings[it[0]] | brings[it[-1]]) - 0.9 * sum(map(used.count, it)))

@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from tissue.dosing.figures import panels, save
+from tissue.dosing.figures import color, panels, save
 from tissue.kernels import Array
-from tissue.views.colors import line_color
 from tissue_models.moran.game import Game
 from tissue_models.moran.settings import TYPES
 from tissue_models.moran.trials import Tumors
@@ -80,7 +79,7 @@ def draw_analysis(model: "GameModel", folder: Path) -> None:
         for name in ("convergence", "paths", "replays")
         if (folder / f"{name}.csv").exists()
     }
-    colors = {name: line_color(number) for number, name in enumerate(model.arms)}
+    colors = {name: color(number) for number, name in enumerate(model.arms)}
     figure, axes = panels(1 + len(tables) + ("paths" in tables), 3, (4.4, 3.3))
     free, compared = iter(axes), model.comparison()
 
