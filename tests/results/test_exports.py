@@ -100,7 +100,7 @@ def sweep(lopsided, run_turnover, tmp_path):
     shutil.copytree(lopsided.folder, folder / "runs/a")
     shutil.copytree(other.folder, folder / "runs/b")
     (folder / "sweep.json").write_text(json.dumps({"parameters": ["description", "@rate"]}))
-    rows = ["0,runs/a,complete,3,=1+1,-0.5", '1,runs/b,complete,4,"<script>, -2",2', "2,runs/c,failed,5,x,3"]
+    rows = ["0,runs/a,complete,3,'=1+1,-0.5", '1,runs/b,complete,4,"<script>, -2",2', "2,runs/c,failed,5,x,3"]
     (folder / "runs.csv").write_text("\n".join(["run,folder,status,seed,description,@rate", *rows]))
     return folder, other
 

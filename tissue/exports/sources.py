@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,11 @@ def _read_csv(path: Path) -> pa.Table:
         return pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options)
     except pa.ArrowInvalid as error:
         raise TissueError(f"'{path}' is not as Tissue wrote it: {error}. Copy it again.") from None
+
+
+def _unguarded(value: object) -> object:
+    """Without the ' that keeps a spreadsheet from taking text for a formula."""
+    return re.sub(r"^'(?=\s*[=+@-])", "", value) if isinstance(value, str) else value
 
 
 def _parquet_batches(paths: list[Path]) -> Iterator[pa.RecordBatch]:
@@ -72,7 +78,18 @@ def sweep_stream(folder: Path, name: str | None) -> Stream:
     for column in (*_SWEEP_COLUMNS, *parameters):
         if column not in listed.column_names:
             raise TissueError(f"'{folder / 'runs.csv'}' has no column '{column}'. Copy it again.")
-    rows = [row for row in listed.to_pylist() if row["status"] == "complete"]
+    # A quantity is also there as a number, under its name and unit.
+    parameters += [
+        key
+        for key in listed.column_names
+        if any(key.startswith(f"{it}_") and pa.types.is_string(listed[it].type) for it in parameters)
+        and key not in parameters
+    ]
+    rows = [
+        {key: _unguarded(it) for key, it in row.items()}
+        for row in listed.to_pylist()
+        if row["status"] == "complete"
+    ]
     if not rows:
         raise TissueError(f"no run of '{folder}' is complete yet.")
     if left := len(listed) - len(rows):
