@@ -11,19 +11,14 @@ from matplotlib.lines import Line2D
 
 from tissue.dosing.settings import DosingScenario
 from tissue.files import replacing
-from tissue.report.charts import svg
-from tissue.views.colors import LINES
+from tissue.reports.charts import svg
+from tissue.views.colors import line_color as color
 
 if TYPE_CHECKING:
     from tissue.dosing.model import DosingModel
 
 MAX_PANELS = 24
 _MARKERS = "oXs^Dv"
-
-
-def color(number: int) -> Any:
-    """Strong colors, then their pale twins."""
-    return LINES[number % len(LINES)] + "80" * (number // len(LINES) % 2)
 
 
 def panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Any]]:

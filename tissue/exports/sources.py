@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,11 @@ def _read_csv(path: Path) -> pa.Table:
         raise TissueError(f"'{path}' is not as Tissue wrote it: {error}. Copy it again.") from None
 
 
+def _unguarded(value: object) -> object:
+    """Without the ' that keeps a spreadsheet from taking text for a formula."""
+    return re.sub(r"^'(?=\s*[=+@-])", "", value) if isinstance(value, str) else value
+
+
 def _parquet_batches(paths: list[Path]) -> Iterator[pa.RecordBatch]:
     for path in paths:
         with pq.ParquetFile(path) as file:
@@ -58,7 +64,7 @@ def run_stream(run: Run, name: str) -> Stream:
         raise TissueError(f"'{paths[0]}' is damaged. Copy it again.") from None
     if name == "phenotypes":
         notes = run.dictionary.to_dict("index")
-        schema = pa.schema([it.with_metadata(notes.get(it.name, {})) for it in schema], schema.metadata)
+        schema = pa.schema([it.with_metadata(notes.get(it.name, {})) for it in schema])
     return Stream(schema, (pa.record_batch(it.columns, schema=schema) for it in _parquet_batches(paths)))
 
 
@@ -72,7 +78,18 @@ def sweep_stream(folder: Path, name: str | None) -> Stream:
     for column in (*_SWEEP_COLUMNS, *parameters):
         if column not in listed.column_names:
             raise TissueError(f"'{folder / 'runs.csv'}' has no column '{column}'. Copy it again.")
-    rows = [row for row in listed.to_pylist() if row["status"] == "complete"]
+    # A quantity is also there as a number, under its name and unit.
+    parameters += [
+        key
+        for key in listed.column_names
+        if any(key.startswith(f"{it}_") and pa.types.is_string(listed[it].type) for it in parameters)
+        and key not in parameters
+    ]
+    rows = [
+        {key: _unguarded(it) for key, it in row.items()}
+        for row in listed.to_pylist()
+        if row["status"] == "complete"
+    ]
     if not rows:
         raise TissueError(f"no run of '{folder}' is complete yet.")
     if left := len(listed) - len(rows):

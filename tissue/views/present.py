@@ -21,7 +21,10 @@ def present(folder: Path, progress: Progress, *, picture: bool) -> None:
     if picture or report:
         progress("Drawing", 0, 1)
         if report:
-            write_report(run, picture=picture)
+            try:
+                write_report(run, picture=picture)
+            except Exception as error:  # no fault of a figure may pass for a fault of the results
+                _log.warning(f"The results are complete, but report.html could not be made: {error!r}")
         else:
             _await_picture(run, _start_picture(run))
         progress("Drawing", 1, 1)
@@ -55,8 +58,8 @@ def write_report(
         picture = newest > (drawn.stat().st_mtime if drawn.exists() else 0)
     child = _start_picture(run) if picture else None
     try:
-        from tissue.report.charts import Chart
-        from tissue.report.page import page, sections
+        from tissue.reports.charts import Chart
+        from tissue.reports.page import page, sections
 
         found = sections(run)
         notice = _await_picture(run, child) if child else ""

@@ -1,4 +1,4 @@
-"""The report's sections on a lattice: populations, phenotypes, vessels, doses and fields."""
+"""The report's sections on a lattice: its courses, then its slices and radial profiles."""
 
 import re
 from collections.abc import Iterator
@@ -9,100 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from tissue.lattice.columns import with_unit as column_name
-from tissue.report import charts
-from tissue.report.charts import Chart, Section, with_unit
+from tissue.reports import charts
+from tissue.reports.charts import Chart, Section, with_unit
+from tissue.reports.courses import MAX_CHARTS, over_time
 from tissue.results.frame import Frame
 from tissue.results.run import Run
 from tissue.views import colors
 from tissue.views.colors import Array
-from tissue.views.look import AXES, label, moment, tissue_types
+from tissue.views.look import AXES, moment, tissue_types
 
-MAX_POINTS, MAX_CHARTS, PROFILES = 2000, 24, 4
-_DASHES = ("-", "--", ":", "-.")
-
-
-class Courses:
-    """Charts of `series.csv`. With several controllers, each has a dash of its own, or a color if it can."""
-
-    def __init__(self, run: Run) -> None:
-        self.series, self._arms = run.series, list(run.info.get("controllers", ()))
-        days = self.series["time_h"].iloc[-1] > 72
-        self.time, self.axis = (
-            self.series["time_h"] / (24 if days else 1),
-            "time (day)" if days else "time (h)",
-        )
-
-    def chart(
-        self, name: str, title: str, y: str, lines: dict[str, tuple[str, str]], **style: Any
-    ) -> list[Chart]:
-        """`lines` has the label and color of each column. There is no chart of nothing but zeros."""
-        drawn: list[tuple[Any, dict[str, Any]]] = []
-        for column, (text, color) in lines.items():
-            arms = [arm for arm in self._arms if f"{arm}.{column}" in self.series]
-            for n, arm in enumerate(arms):
-                own = {"color": color, "ls": _DASHES[n % 4], "label": f"{text}, {arm}"}
-                if len(lines) == 1:
-                    own = {"color": colors.LINES[n % len(colors.LINES)], "label": arm}
-                drawn.append((self.series[f"{arm}.{column}"], own))
-            if not arms and column in self.series:
-                drawn.append((self.series[column], {"color": color, "label": text}))
-        if not (drawn := [it for it in drawn if it[0].any()]):
-            return []
-        panel = charts.axes(title, self.axis, y)
-        legend = [panel.plot(self.time, values, **own, **style)[0] for values, own in drawn]
-        panel.set_ylim(bottom=min(0, panel.dataLim.y0))
-        return [charts.chart(name, panel, legend if len(lines) > 1 or len(legend) > 1 else ())]
-
-    def stack(self, kind: str, palette: dict[str, str]) -> list[Chart]:
-        rows = slice(None, None, -(-len(self.time) // MAX_POINTS))
-        counts = {
-            name: self.series[key][rows] for name in palette if (key := f"{kind}_{name}") in self.series
-        }
-        if len(counts) < 2 or not self.series[kind].any():
-            return []
-        panel = charts.axes(f"{label(kind)} cells", self.axis, "cells")
-        shades, labels = [palette[name] for name in counts], list(counts)
-        legend = panel.stackplot(self.time[rows], *counts.values(), colors=shades, labels=labels, linewidth=0)
-        return [charts.chart(f"phenotypes_{kind}", panel, legend)]
-
-
-def _over_time(run: Run) -> Iterator[Section]:
-    scenario, courses = run.scenario, Courses(run)
-    palette, vessels = colors.type_colors(scenario), scenario.get("vessels", {})
-    lining = {vessels.get("tip"), vessels.get("stalk")}
-    cells = {name: (name, color) for name, color in palette.items() if name not in lining}
-    radii = {
-        "radius_um": ("tumor", colors.LINES[1]),
-        "necrotic_radius_um": ("necrotic core", colors.NECROTIC),
-    }
-    lengths = {
-        "vessel_length_um": ("all", colors.LINES[0]),
-        "perfused_length_um": ("perfused", colors.LINES[4]),
-    }
-    growth = [
-        *courses.chart(
-            "populations", "Populations", "cells", cells | {"necrotic": ("necrotic", colors.NECROTIC)}
-        ),
-        *courses.chart("radius", "Size", "equivalent radius (µm)", radii),
-        *courses.chart("vessels", "New vessels", "length (µm)", lengths),
-    ]
-    yield Section("Populations", "", growth)
-    doses: list[Chart] = []
-    for name, dose in scenario.get("doses", {}).items():
-        y, line = with_unit("dose", dose.get("unit", "")), {name: (name, colors.LINES[0])}
-        doses += courses.chart(f"dose_{name}", name, y, line, drawstyle="steps-post", lw=1.2)
-    yield Section("Doses", "", doses)
-    shades, stacks = colors.phenotype_colors(scenario), []
-    for name, kind in list(scenario["types"].items())[:MAX_CHARTS]:
-        stacks += courses.stack(name, {key: shades[key] for key in kind["phenotypes"]})
-    yield Section("Phenotypes", "What the living cells of each type have chosen.", stacks)
-    if not run.frame_paths:
-        means = []
-        for name, field in list(scenario.get("fields", {}).items())[:MAX_CHARTS]:
-            line = {column_name(name, field["unit"]): (name, colors.LINES[0])}
-            means += courses.chart(f"mean_{name}", name, with_unit("mean", field["unit"]), line)
-        yield Section("Fields", "Means over the lattice.", means)
+PROFILES = 4  # times in a radial profile
 
 
 class Plane:
@@ -152,8 +68,8 @@ def _field_section(frame: Frame, plane: Plane, name: str) -> Chart:
     bar = panel.figure.colorbar(image, panel.figure.add_axes((0.77, bottom, 0.03, height)))
     bar.set_ticks(MaxNLocator(4, steps=[1, 2, 5, 10]))
     bar.formatter = FuncFormatter(charts.tick_label)
-    bar.outline.set_visible(False)  # type: ignore[operator]
-    panel.figure.text(0.77, bottom + height + 0.04, charts.plain(frame.units[name]), color=colors.MUTED)
+    bar.outline.set_visible(False)
+    panel.figure.text(0.77, bottom + height + 0.04, charts.plain(frame.unit(name)), color=colors.MUTED)
     return charts.chart(f"section_{name}", panel)
 
 
@@ -180,7 +96,7 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
     chosen = [paths[n] for n in np.unique(np.linspace(len(paths) - 1, 0, PROFILES).round().astype(int))]
     shades = colors.ramp(np.linspace(0.85, 0, PROFILES)[-len(chosen) :], (0, 1), colors.VALUES) / 255
     for name in last.field_names[:MAX_CHARTS]:
-        panel, legend = charts.axes(name, x, with_unit("mean", last.units[name])), []
+        panel, legend = charts.axes(name, x, with_unit("mean", last.unit(name))), []
         for frame, shade in zip(map(run.read_frame, chosen), shades, strict=True):
             if name in frame.field_names:
                 text = re.sub(r"^Hour (.*)", r"\1 h", moment(frame.time_h)).lower()
@@ -191,7 +107,7 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
 
 
 def lattice_sections(run: Run) -> Iterator[Section]:
-    yield from _over_time(run)
+    yield from over_time(run)
     if run.frame_paths:
         plane = Plane(frame := run.frame())
         fields = [_field_section(frame, plane, name) for name in frame.field_names[:MAX_CHARTS]]
