@@ -44,7 +44,8 @@ def circulate(graph: VesselGraph, settings: Flow, spacing: float) -> None:
     ends, pairs = np.unique(np.concatenate([chains.a, chains.b]), return_inverse=True)
     pressure = np.where(parent, nodes["artery"], nodes["pressure"] / settings.pressure_drop)
     solved = pressure[ends]
-    if not _balance(*pairs.reshape(2, -1), 1 / chains.resistance, parent[ends], solved):
+    starts, stops = pairs.reshape(2, -1)
+    if not _balance(starts, stops, 1 / chains.resistance, parent[ends], solved):
         raise SolverError("vessels.flow: the pressures did not converge. Raise the narrowest radius.")
     pressure[ends] = solved
     _spread(chains, pressure * settings.pressure_drop, nodes, edges)

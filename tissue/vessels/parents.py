@@ -1,7 +1,6 @@
 """Where the parent vessels lie: along the scenario's segments, or along z in a pattern of square tiles."""
 
 import itertools
-from operator import itemgetter
 
 import numpy as np
 
@@ -59,8 +58,9 @@ def _tile(settings: Vessels, grid: Grid) -> dict[tuple[int, int], bool]:
         axis = int(depth > width)
         middle = grid.shape[axis] // 2
         lines = {line: artery for line, artery in lines.items() if line[axis] != middle}
-        if min(width, depth) < 3:  # there is no room for others, so the vein before them becomes one
-            lines[max((line for line in lines if line[axis] < middle), key=itemgetter(axis))] = True
+        if min(width, depth) < 3:  # there is no room for others, so the veins before them take their place
+            last = max(line[axis] for line in lines if line[axis] < middle)
+            lines |= {line: True for line in lines if last - 1 <= line[axis] <= last}
     return lines
 
 
@@ -76,7 +76,7 @@ def _centered(side: int, tile: float) -> list[Span]:
     size = min(side, max(1, round(tile)))
 
     def inside(*lines: int) -> list[int]:
-        return [min(max(line, 0), side - 1) for line in lines if -size / 4 <= line <= side - 1 + size / 4]
+        return [min(max(line, 0), side - 1) for line in lines if -size / 4 <= line <= side + size / 4]
 
     lows = range(-((size // 2 - side // 2) % size), side, size)
     return [(inside(low, low + size - 1), inside(low + size // 2)) for low in lows]
