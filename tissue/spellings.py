@@ -34,10 +34,12 @@ def is_number(text: str) -> bool:
 
 
 def numbers(cells: Any, table: list[Any], separator: str) -> np.ndarray:
-    """A column of text as floats, NaN where blank. The whole `table` shows which mark is the decimal one."""
+    """A column of text as floats, NaN where blank. It, or else the `table`, shows the decimal mark."""
     cells = pc.if_else(pc.is_in(cells, pa.array(BLANKS)), None, cells)
     doubtful = pc.any(pc.match_substring_regex(cells, _EITHER)).as_py()
-    marks = _decimal_marks(table, separator) if doubtful else "."
+    marks = "."
+    if doubtful:
+        marks = _decimal_marks([cells]) or _decimal_marks(table) or (";" if separator == ";" else "")
     commas = marks in (",", ";") or not doubtful
     if marks == "." or (commas and not (doubtful and pc.any(pc.match_substring(cells, ".")).as_py())):
         with suppress(pa.ArrowInvalid):  # the quick way, for a column of plain numbers
@@ -47,7 +49,7 @@ def numbers(cells: Any, table: list[Any], separator: str) -> np.ndarray:
     return np.array([_number(row, text, marks) for row, text in enumerate(cells.to_pylist())])
 
 
-def _decimal_marks(table: list[Any], separator: str) -> str:
+def _decimal_marks(table: list[Any]) -> str:
     """The marks that some number in the table uses where only a decimal mark can stand."""
 
     def used(mark: str) -> bool:
@@ -58,7 +60,7 @@ def _decimal_marks(table: list[Any], separator: str) -> str:
             for c in table
         )
 
-    return "".join(filter(used, ".,")) or (";" if separator == ";" else "")
+    return "".join(filter(used, ".,"))
 
 
 def _number(row: int, text: str | None, marks: str) -> float:

@@ -14,7 +14,7 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -99,6 +99,10 @@ class Table:
             return spellings.dates(self.texts(column))
         except spellings.Misspelled as fault:
             self.fail(fault.row, f"{self._named(column)} {fault.problem}")
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """The rows with these numbers, counted from 0."""
+        return replace(self, lines=self.lines[rows], cells=[column.take(rows) for column in self.cells])
 
     def fail(self, row: int, problem: str) -> NoReturn:
         """Refuse the table at a row, counted from 0."""
