@@ -14,7 +14,7 @@ from tissue_models.prostate.prior import Prior
 from tissue_models.prostate.records import Record
 
 NOISE = 0.5**0.5  # the standard deviation, in ng/ml, at which the cost is minus the log posterior
-MEMBERS, GENERATIONS, ISLANDS = 32, 300, 8
+MEMBERS, GENERATIONS, ISLANDS = 32, 250, 8
 
 
 class Problem(NamedTuple):

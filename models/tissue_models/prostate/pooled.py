@@ -5,7 +5,7 @@ low, so what they did before a day makes some futures likelier than others on th
 """
 
 import numpy as np
-from scipy.special import expit, stdtr
+from scipy.special import expit
 
 from tissue.kernels import Array
 from tissue_learning.tempering import resample
@@ -19,10 +19,13 @@ QUANTILES = np.array([0.5, 0.05, 0.95])
 GRID = np.unique(np.rint(np.linspace(0, 1, 64) ** 3 * 8000).astype(np.int64))  # days into a phase
 
 FULL_PHASE = 180  # days of values after which a phase replaces the one before as the pattern
-MODEL_SHARE = (1.0, 3.0)  # of a beta distribution
-RELAPSE = 0.1  # the chance, in each course, of resistance that nothing has foretold
-RESTART_SPREAD = 0.25  # of one patient's level at restarts
-UNPROMPTED, UNPROMPTED_DAYS = 0.1, 500  # the share of restarts that PSA does not prompt, and their mean wait
+BEND = 0.5  # the rise in level, past the values, by which growth has halved
+MODEL_SHARE = (1.0, 5.0)  # of a beta distribution
+PERSISTENCE = 0.7  # the share of a change in the pace of regrowth that the next cycle keeps
+PACE = 0.85
+RELAPSE = 0.15  # the chance, in each course, of resistance that nothing has foretold
+RESTART_SPREAD = 0.15  # the logistic scale of one patient's level at restarts
+UNPROMPTED, UNPROMPTED_DAYS = 0.2, 500  # the share of restarts that PSA does not prompt, and their mean wait
 RESPONSE = 4.0  # ng/ml, above which a course is seldom ended
 
 
@@ -59,7 +62,7 @@ def _read(curves: Array, days: Array | float, columns: Array) -> Array:
     return np.asarray(curves[low, columns] * (low + 1 - place) + curves[low + 1, columns] * (place - low))
 
 
-def _pattern(posterior: Posterior, on: bool, current: int) -> Array:
+def _pattern(posterior: Posterior, on: bool, current: int, bend: Array) -> Array:
     """The level on `GRID` in the latest phases of one kind. With none yet, it is the model's."""
     record, points = posterior.record, posterior.points
     pattern, left = np.zeros((len(GRID), DRAWS)), 1.0
@@ -71,7 +74,13 @@ def _pattern(posterior: Posterior, on: bool, current: int) -> Array:
         if share := left * (1 if phase == phases[-1] else min(1, span / FULL_PHASE)):
             states = _unrolled(posterior.parameters, posterior.states(record.starts[[phase]])[0], on)
             departures = posterior.departures(Points(np.full(len(GRID), phase), GRID))
-            pattern, left = pattern + share * (level(states.sum(axis=1)) + departures), left - share
+            curve = level(states.sum(axis=1)) + departures
+            # Past the values, the model's exponential rise is bent down, toward a line or a plateau.
+            edge, room = _read(curve, span, np.arange(DRAWS)), bend * (2 if on else 1)
+            if not on and phase == current:  # its rise to the usual restart is still to come
+                edge = np.maximum(edge, level(2 * RESPONSE))
+            rise = (curve - edge).clip(0) * (span < GRID)[:, None]
+            pattern, left = pattern + share * (curve - rise + room * np.log1p(rise / room)), left - share
     return pattern
 
 
@@ -82,7 +91,8 @@ class Futures:
         record, now = posterior.record, np.array([posterior.last])
         self._posterior, self._cycles, self._rng = posterior, cycles, rng
         self.first = int(record.phase_of(now)[0])
-        self._patterns = {on: _pattern(posterior, on, self.first) for on in (False, True)}
+        bend = rng.lognormal(np.log(BEND), 1, DRAWS)
+        self._patterns = {on: _pattern(posterior, on, self.first, bend) for on in (False, True)}
         self._who = who = np.arange(FUTURES) % DRAWS
         self._level, self._state = posterior.levels(now)[0, who], posterior.states(now)[0][:, who]
         self._share = rng.beta(*MODEL_SHARE, FUTURES)
@@ -111,8 +121,8 @@ class Futures:
             relapsing = rng.random(FUTURES) < RELAPSE
             self._relapse = relapsing * rng.lognormal(np.log(0.008), 0.5, FUTURES)
         else:
-            drift = -np.log(cycles.off_ratio) + 0.7 * cycles.off_spread * luck[0]
-            self._pace = (0.85 * self._pace + max(unknown, 0.4) * drift).clip(-3, 3)
+            drift = -np.log(cycles.off_ratio) + PACE * cycles.off_spread * luck[0]
+            self._pace = (PERSISTENCE * self._pace + max(unknown, 0.4) * drift).clip(-3, 3)
         self._height = np.exp(0.2 * luck[1].clip(-8, 8))
         self._noise = self._posterior.noisiness[who] * np.array(
             [ASSAY * luck[2], WANDER * rng.normal(size=FUTURES)]
@@ -137,7 +147,7 @@ class Futures:
                 start = psa_at(self._level)
                 own = level(np.maximum(start + self._height * (psa_at(own) - psa_at(first)), start / 3))
         # The model's vote is bounded, since it can grow without limit from cells that no value has shown.
-        pooled = own + self._share * 2 * np.tanh((model - own) / 2)
+        pooled = own + self._share * np.tanh(model - own)
         if self._on:
             pooled = pooled + np.log1p(self._relapse * days) * 2 * -np.expm1(-days / 200)
         return np.asarray(pooled)
@@ -154,13 +164,14 @@ class Futures:
 
     def _waiting(self, since: float) -> Array:
         """The chance that nothing has prompted a restart by then."""
-        below = stdtr(4, (self._restart - self.levels(since)) / RESTART_SPREAD)
-        return np.asarray((1 - UNPROMPTED) * below + UNPROMPTED * np.exp(-since / UNPROMPTED_DAYS))
+        room = np.maximum(self._restart, self._level + 0.3) - self.levels(since)
+        lenient = UNPROMPTED * np.exp(-since / UNPROMPTED_DAYS) * expit((room + 1) / 0.3)
+        return np.asarray((1 - UNPROMPTED) * expit(room / RESTART_SPREAD) + lenient)
 
     def lasting(self, since: int) -> Array:
         """How well each future explains that the phase has lasted until the day before."""
         if not self._on:
-            return self._waiting(since - 14) + 1e-6
+            return self._waiting(since - 14) + 1e-300
         overdue = self._longest_course and since > 1.3 * self._longest_course
         return 1 - 0.75 * self._responding(self._longest_course) if overdue else np.ones(FUTURES)
 
@@ -168,7 +179,7 @@ class Futures:
         """How well each future explains that the phase ended when it did."""
         if self._on:
             return 0.1 + self._responding(length)
-        return np.asarray((self._waiting(length - 14) - self._waiting(length + 14)).clip(0) + 1e-6)
+        return np.asarray((self._waiting(length - 14) - self._waiting(length + 14)).clip(0) + 1e-300)
 
     def end(self, length: int, weights: Array) -> None:
         days, everyone = self._clock(length), np.arange(FUTURES)
