@@ -34,15 +34,19 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process left half written."""
+    for draft in folder.rglob(f".{'[0-9a-f]' * 8}-*"):
+        draft.unlink()
+
+
 @contextmanager
 def empty_folder(out: str | Path) -> Iterator[Path]:
     """Yield `out`, which must be new or empty. A block that fails before it writes leaves no new folder."""
     path = Path(out).expanduser()
     existed = path.exists()
     if existed and (not path.is_dir() or any(path.iterdir())):
-        raise TissueError(
-            f"'{out}' already holds something, and nothing is overwritten. Choose another --out."
-        )
+        raise TissueError(f"'{out}' already holds something, which must not be lost. Choose another --out.")
     path.mkdir(parents=True, exist_ok=True)
     try:
         yield path

@@ -11,12 +11,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from tissue_learning import memory, svr
-from tissue_learning.memory import Transitions
+from tissue_learning.memory import Record, Transitions
 from tissue_learning.scores import Standard, judge_signs
 from tissue_learning.svr import Array, Ensemble, Hyperparameters, Regression
 from tissue_learning.tuning import Map, tune, weigh
@@ -38,6 +38,15 @@ class Options:
     kernels: Sequence[str] = svr.KERNELS
     population: int = 8
     generations: int = 3
+
+
+class Lesson(NamedTuple):
+    """The `targets` and the `standard` are in units of `scale`."""
+
+    samples: Transitions
+    targets: Array
+    standard: Standard
+    scale: float
 
 
 @contextmanager
@@ -96,6 +105,16 @@ class QLearner:
         samples = memory.join(*batches)
         return samples._replace(rewards=samples.rewards / self._scale)
 
+    def record(self) -> Record | None:
+        parts = [(pair[held], True, bool(held)) for pair in self._fixed for held in (0, 1)]
+        parts += [(it, False, False) for it in self._training] + [(it, False, True) for it in self._held_out]
+        if not parts:
+            return None
+        batches, probe, held_out = zip(*parts, strict=True)
+        everything, sizes = memory.join(*batches), [batch.size for batch in batches]
+        flags = np.repeat(probe, sizes), np.repeat(held_out, sizes)
+        return Record(*everything._replace(rewards=everything.earned), np.ones(everything.size), *flags)
+
     def _future(self, samples: Transitions) -> Array:
         return np.where(samples.next_allowed, self._estimate.values(samples.next_states), -np.inf).max(axis=1)
 
@@ -129,6 +148,12 @@ class QLearner:
         future = self._untuned(samples, self._future(samples)).values(held_out.states)
         reference = (1 - self.options.discount) * held_out.rewards + self.options.discount * future
         return Standard(held_out.states, held_out.allowed, held_out.rewards, reference, self._final)
+
+    def lesson(self) -> Lesson | None:
+        """What `finish` fitted and judged its regressions by, for others to be fitted and judged alike."""
+        if (samples := self._recall(held_out=False)) is None:
+            return None
+        return Lesson(samples, self._targets(samples)[1], self._standard(samples), self._scale)
 
     def finish(
         self, parallel: Map = map, tuned: Callable[[], None] = lambda: None
