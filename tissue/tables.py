@@ -15,6 +15,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -147,15 +148,19 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _fold(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+@lru_cache(maxsize=4096)
+def _folded(name: str) -> tuple[str, ...]:
+    """A name's letters and digits, with its unit and without."""
+    name = unicodedata.normalize("NFKC", name[:200]).casefold()
+    return tuple(re.sub(r"[\W_]", "", text) for text in (name, _UNIT.sub("", name)))
 
 
 def _matches(names: Sequence[str], column: Column) -> list[str]:
-    bare = [_UNIT.sub("", unicodedata.normalize("NFKC", name)) for name in names]
+    folded = [_folded(name) for name in names]
     for alias in [column] if isinstance(column, str) else column:
-        for spelled in (names, bare):
-            if found := [n for n, s in zip(names, spelled, strict=True) if _fold(s) == _fold(alias)]:
+        for form in range(2):
+            wanted = _folded(alias)[0]
+            if found := [name for name, it in zip(names, folded, strict=True) if it[form] == wanted]:
                 return found
     return []
 

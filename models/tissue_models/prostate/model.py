@@ -46,7 +46,7 @@ class Patients(Cohort):
 class Courses(Controller):
     """Treatment starts at the first visit unless PSA is at `low` or under."""
 
-    saved = ("_on", "_began")
+    saved = ("consulted", "_on", "_began")
 
     def __init__(self, options: Intermittent, settings: Prostate) -> None:
         self._options, self._column = options, settings.observed.index("psa")
@@ -57,7 +57,7 @@ class Courses(Controller):
         if visit.seen is None:
             return None
         psa, who, low = visit.seen[:, self._column], visit.patients, self._options.low
-        starts = ~self._on[who] & (psa >= self._options.high if visit.tick else psa > low)
+        starts = ~self._on[who] & (psa > low if visit.first else psa >= self._options.high)
         self._began[who[starts]] = visit.tick
         self._on[who] = (self._on[who] | starts) & (
             (visit.tick - self._began[who] < self._course) | (psa > low)

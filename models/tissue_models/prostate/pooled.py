@@ -14,7 +14,7 @@ from tissue_models.prostate.posterior import ASSAY, DRAWS, WANDER, Points, Poste
 from tissue_models.prostate.prior import Cycles
 from tissue_models.prostate.records import MAX_PSA
 
-FUTURES = 4 * DRAWS
+FUTURES = 3 * DRAWS
 QUANTILES = np.array([0.5, 0.05, 0.95])
 GRID = np.unique(np.rint(np.linspace(0, 1, 64) ** 3 * 8000).astype(np.int64))  # days into a phase
 
@@ -22,7 +22,6 @@ FULL_PHASE = 180  # days of values after which a phase replaces the one before a
 BEND = 0.5  # the rise in level, past the values, by which growth has halved
 MODEL_SHARE = (1.0, 5.0)  # of a beta distribution
 PERSISTENCE = 0.7  # the share of a change in the pace of regrowth that the next cycle keeps
-PACE = 0.85
 RELAPSE = 0.15  # the chance, in each course, of resistance that nothing has foretold
 RESTART_SPREAD = 0.15  # the logistic scale of one patient's level at restarts
 UNPROMPTED, UNPROMPTED_DAYS = 0.2, 500  # the share of restarts that PSA does not prompt, and their mean wait
@@ -121,9 +120,9 @@ class Futures:
             relapsing = rng.random(FUTURES) < RELAPSE
             self._relapse = relapsing * rng.lognormal(np.log(0.008), 0.5, FUTURES)
         else:
-            drift = -np.log(cycles.off_ratio) + PACE * cycles.off_spread * luck[0]
+            drift = -np.log(cycles.off_ratio) + cycles.off_spread * luck[0]
             self._pace = (PERSISTENCE * self._pace + max(unknown, 0.4) * drift).clip(-3, 3)
-        self._height = np.exp(0.2 * luck[1].clip(-8, 8))
+        self._height = np.exp(0.25 * luck[1].clip(-8, 8) - 0.12 * unknown)
         self._noise = self._posterior.noisiness[who] * np.array(
             [ASSAY * luck[2], WANDER * rng.normal(size=FUTURES)]
         )

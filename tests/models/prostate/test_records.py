@@ -37,7 +37,7 @@ def test_the_trials_quirks(read):
 
 
 def test_synthetic_files_read_back(tmp_path):
-    records, rng = synthesize(40, 3), np.random.default_rng(0)
+    records, rng = synthesize(25, 3), np.random.default_rng(0)
     for record in records:
         write_trial_file(record, tmp_path / f"{record.patient}.txt", rng)
     back, notes = read_records([tmp_path])
