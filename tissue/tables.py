@@ -14,7 +14,8 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -100,6 +101,10 @@ class Table:
         except spellings.Misspelled as fault:
             self.fail(fault.row, f"{self._named(column)} {fault.problem}")
 
+    def take(self, rows: np.ndarray) -> "Table":
+        """The rows with these numbers, counted from 0."""
+        return replace(self, lines=self.lines[rows], cells=[column.take(rows) for column in self.cells])
+
     def fail(self, row: int, problem: str) -> NoReturn:
         """Refuse the table at a row, counted from 0."""
         raise TableError(self.path, int(self.lines[row]), problem) from None
@@ -143,15 +148,19 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _fold(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+@lru_cache(maxsize=4096)
+def _folded(name: str) -> tuple[str, ...]:
+    """A name's letters and digits, with its unit and without."""
+    name = unicodedata.normalize("NFKC", name[:200]).casefold()
+    return tuple(re.sub(r"[\W_]", "", text) for text in (name, _UNIT.sub("", name)))
 
 
 def _matches(names: Sequence[str], column: Column) -> list[str]:
-    bare = [_UNIT.sub("", unicodedata.normalize("NFKC", name)) for name in names]
+    folded = [_folded(name) for name in names]
     for alias in [column] if isinstance(column, str) else column:
-        for spelled in (names, bare):
-            if found := [n for n, s in zip(names, spelled, strict=True) if _fold(s) == _fold(alias)]:
+        for form in range(2):
+            wanted = _folded(alias)[0]
+            if found := [name for name, it in zip(names, folded, strict=True) if it[form] == wanted]:
                 return found
     return []
 
