@@ -25,7 +25,10 @@ def kernel(function: Function, signature: Any = None) -> Function:
     folder = cache_folder("kernels") / digest(Path(source).read_bytes() for source in sources)
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        jit = numba.njit(signature, cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+        # Unless it is inlined, a kernel that another calls gives other last bits once loaded from the cache.
+        jit = numba.njit(
+            signature, cache=True, nogil=True, forceinline=True, fastmath=FAST_MATH, error_model="numpy"
+        )
         return cast(Function, jit(function))
     finally:
         numba.config.CACHE_DIR = previous

@@ -19,7 +19,9 @@ COEF0 = {"rbf": 0.0, "poly": 1.0, "sigmoid": -1.0}
 MAX_ITERATIONS = 15_000
 LANES = 64
 
-compiled = numba.njit(cache=True, nogil=True, fastmath={"contract", "nsz", "arcp"}, error_model="numpy")
+compiled = numba.njit(
+    cache=True, nogil=True, forceinline=True, fastmath={"contract", "nsz", "arcp"}, error_model="numpy"
+)
 
 
 class Hyperparameters(NamedTuple):
