@@ -17,7 +17,7 @@ def read(expression: Expression, values: Mapping[str, Any], count: int, what: st
     """An expression for `count` patients. `what` names it if it is undefined."""
     with np.errstate(all="ignore"):
         result = np.zeros(count) + evaluate(expression, values)
-    if not np.isfinite(result).all():
+    if np.count_nonzero(np.isfinite(result)) < result.size:  # quicker than all() on a few
         raise SolverError(
             f"{what} is undefined: a division by zero, or a bad log or root. Guard it with max()."
         )
@@ -73,7 +73,7 @@ class Cohort:
 
     def begin(self) -> "Cohort":
         """Note the events that hold from the outset."""
-        self._watch(self.followed, None)
+        self._watch(self.followed, None, self.values(self.followed) if self._tests else {})
         return self
 
     @property
@@ -124,7 +124,9 @@ class Cohort:
         names = self.settings.variable_names
         columns = [self.state[who] if state is None else state, self.initial[who], self.doses[who]]
         names = [*names, *(f"initial_{name}" for name in names), *self.settings.doses]
-        values = self.settings.bind(names, np.hstack(columns), self.time if time is None else time)
+        values = self.settings.bind(
+            names, np.concatenate(columns, axis=1), self.time if time is None else time
+        )
         return values | {name: column[who] for name, column in self.own_parameters.items()}
 
     def advance(self) -> None:
@@ -133,8 +135,9 @@ class Cohort:
         self.move(who)
         _add_rows(self.given, who, self.settings.step_length, self.doses)
         self.tick += 1
-        self._measure(who)
-        self._watch(who, before)
+        values = self.values(who) if self._measures or self._tests else {}
+        self._measure(who, values)
+        self._watch(who, before, values)
 
     def end(self, who: Array, *, follow: bool) -> None:
         """End treatment, and unless `follow`, the follow-up too."""
@@ -143,8 +146,7 @@ class Cohort:
             self._stopped[who] = True
             self.followed = self.followed[~self._stopped[self.followed]]
 
-    def _measure(self, who: Array) -> None:
-        values = self.values(who) if self._measures else {}
+    def _measure(self, who: Array, values: Mapping[str, Any]) -> None:
         for name, metric in self.settings.metrics.items():
             if metric.until and self.tick > self.settings.ticks_in(metric.until, ""):
                 continue
@@ -156,21 +158,19 @@ class Cohort:
             else:
                 tally[who] = (np.minimum if metric.take == "min" else np.maximum)(tally[who], new)
 
-    def _watch(self, who: Array, before: Array | None) -> None:
-        if not self._tests:
-            return
-        values, endings, charged = self.values(who), [], self.treated[who]
+    def _watch(self, who: Array, before: Array | None, values: Mapping[str, Any]) -> None:
+        endings = []
         for name, event in self.settings.events.items():
-            times, earliest = (
-                self.times[name],
-                self.times[event.after][who] if event.after else np.zeros(len(who)),
-            )
+            times = self.times[name]
+            earliest = self.times[event.after][who] if event.after else np.zeros(len(who))
+            if not np.count_nonzero(due := np.isnan(times[who]) & ~np.isnan(earliest)):
+                continue
             holds = read(self._tests[name], values, len(who), f"events.{name}") > 0
-            if not (new := holds & np.isnan(times[who]) & ~np.isnan(earliest)).any():
+            if not np.count_nonzero(new := holds & due):
                 continue
             found = 0.0 if before is None else self.locate(self._tests[name], who[new], before[new])
             times[who[new]] = np.maximum(found, earliest[new])
-            self.cost[who[new & charged]] += event.cost * self.discount()
+            self.cost[who[new & self.treated[who]]] += event.cost * self.discount()
             if event.then != "record":
                 endings.append((who[new], event.then == "stop_dosing"))
         # Only now, because locating an event repeats the step with the doses that it had.
@@ -180,7 +180,10 @@ class Cohort:
     def record(self) -> dict[str, float]:
         """The mean of each variable and dose, and of the total dose so far."""
         names, columns = [*self.settings.variable_names, *self.settings.doses], (*self.state.T, *self.doses.T)
-        means = {name: float(column.mean()) for name, column in zip(names, columns, strict=True)}
+        means = {
+            name: float(np.add.reduce(column)) / len(column)
+            for name, column in zip(names, columns, strict=True)
+        }
         return means | (
             {"total_dose": float(self.given.sum()) / len(self.given)} if self.settings.doses else {}
         )

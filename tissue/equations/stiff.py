@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
 from tissue.equations import rodas
-from tissue.equations.codegen import CompiledNetwork
+from tissue.equations.codegen import SIGNATURE, CompiledNetwork
 from tissue.equations.methods import method_for
 from tissue.equations.network import Network
 from tissue.equations.sparse import Elimination
@@ -26,6 +27,18 @@ class Trial(NamedTuple):
     span: float
 
 
+class _Address:
+    """A kernel as another's argument. Given the kernel itself, Numba would look it up again on each call."""
+
+    _numba_type_ = types.FunctionType(SIGNATURE)
+
+    def __init__(self, function: Any) -> None:
+        self._address = types.CompileResultWAP(function.overloads[SIGNATURE.args]).address
+
+    def __wrapper_address__(self) -> int:
+        return int(self._address)
+
+
 class StiffSolver:
     """A cell is a row that holds its species and then its inputs.
 
@@ -37,6 +50,7 @@ class StiffSolver:
     def __init__(self, network: Network, tolerance: float, trial: Trial | None = None) -> None:
         self.network = network
         self._code = code = CompiledNetwork(network)
+        self._equations: tuple[Any, Any] = _Address(code.slopes), _Address(code.jacobian)
         plan = Elimination(len(network.species), code.entries)
         sizes = np.abs(np.array(list(network.species.values()), float))
         given = sizes[sizes > 0] if sizes.any() else np.ones(1)
@@ -72,7 +86,7 @@ class StiffSolver:
 
     def advance(self, cells: Array, span: float) -> None:
         """Move `cells` on by `span`, in place."""
-        if not rodas.advance(self._code.slopes, self._code.jacobian, self._system, cells, span):
+        if not rodas.advance(*self._equations, self._system, cells, span):
             raise SolverError(
                 "its equations blow up or are undefined (a division by zero, or a bad log or root), "
                 f"or take the solver over {rodas.MAX_STEPS:,} steps in one time step"
