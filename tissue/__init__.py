@@ -5,6 +5,7 @@ from tissue.errors import ScenarioError, SolverError, TissueError
 from tissue.results.commands import export, load, report, view
 from tissue.scenario.catalog import list_scenarios
 from tissue.studies.commands import fit, sweep
+from tissue.studies.validation import validate
 
 __all__ = [
     "ScenarioError",
@@ -23,5 +24,6 @@ __all__ = [
     "resume",
     "run",
     "sweep",
+    "validate",
     "view",
 ]

@@ -7,7 +7,6 @@ from sklearn import metrics
 
 import tissue
 from tissue.scenario.loading import load
-from tissue.studies.validation import validate
 from tissue_models.lattice.validation import Reference, errors
 
 
@@ -41,7 +40,7 @@ def test_every_learner_is_grown_and_ranked(tmp_path):
             "parameters": {"n": 450, "r": 0.1},
         },
     }
-    validate("go_or_grow", out=tmp_path, seeds=2, set=changes)
+    tissue.validate("go_or_grow", out=tmp_path, seeds=2, set=changes)
     series, scores, ranking = (
         pd.read_csv(tmp_path / f"{name}.csv") for name in ("series", "errors", "ranking")
     )
@@ -58,4 +57,4 @@ def test_every_learner_is_grown_and_ranked(tmp_path):
 
 def test_a_scenario_with_no_curves_is_refused(tmp_path):
     with pytest.raises(tissue.TissueError, match="curves: missing"):
-        validate("chemotherapy", out=tmp_path)
+        tissue.validate("chemotherapy", out=tmp_path)
