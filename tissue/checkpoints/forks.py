@@ -15,7 +15,9 @@ from tissue.scenario.keys import under
 
 # What only sets how a run starts, or what its numbers mean.
 FIXED = ("model", "time_step", "time_unit", "lattice", "initial", "variables", "patients", "vessels.parents")
-_REMADE = re.compile(r"\..*|run\.json|scenario\.toml|inputs|policy\.npz|checkpoint.*\.npz|.*\.(csv|png|html)")
+_REMADE = re.compile(
+    r"\..*|run\.json|scenario\.toml|inputs|figures|policy\.npz|checkpoint.*\.npz|.*\.(csv|png|html)"
+)
 
 
 def check_keys(keys: Collection[str]) -> None:

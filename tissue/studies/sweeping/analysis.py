@@ -48,8 +48,9 @@ def analyze(
         else:
             figures.draw_means(design, arms, summary, chosen, folder / "metrics.png")
     _courses(folder, arms, metrics.index.to_frame(index=False), table)
-    if chosen and dose:
-        notes |= _response(folder, design, arms, metrics[chosen], dose)
+    responses = [name for name in chosen if measures or not name.startswith("total_dose")]
+    if responses and dose:
+        notes |= _response(folder, design, arms, metrics[responses], dose)
     if table.get("events"):
         patients = survival.follow_up(folder, design, table, metrics.index)
         curves, events = survival.kaplan_meier(patients)

@@ -96,7 +96,10 @@ def draw_samples(design: Design, arms: Arms, metrics: pd.DataFrame, path: Path) 
                 own = labels == label
                 panel.plot(across[own], metrics[name].to_numpy()[own], ".", color=ink, ms=4, alpha=0.6)
             panel.set(xlabel=f"{arms.short(key)} ({span.unit})".removesuffix(" ()"), ylabel=name)
-            panel.set_xscale("log" if span.log else "linear")
+            if span.log:
+                panel.set_xscale("log")
+                panel.set_xticks(ticks := np.geomspace(span.low, span.high, 4), [f"{it:.2g}" for it in ticks])
+                panel.minorticks_off()
     sheet.save(path, "Each run's metrics")
 
 
@@ -129,21 +132,22 @@ def draw_response(rows: list[dict[str, Any]], xlabel: str, path: Path) -> None:
         Sheet(len(names), (row["label"] for row in rows)),
         np.concatenate([it["doses"] for it in rows]),
     )
+    least = doses.min() or doses[doses > 0].min() / 100
     for name, panel in zip(names, sheet.axes, strict=True):
+        _scale(panel, doses)
         for row in (it for it in rows if it["metric"] == name and it["label"] in sheet.colors):
             ink = sheet.colors[row["label"]]
             panel.plot(row["doses"], row["values"], "o", color=ink, ms=3.5, alpha=0.6)
             if row.get("r2", 0) >= MIN_R2:
                 grid = np.union1d(
                     np.linspace(doses.min(), doses.max(), 100),
-                    np.geomspace(doses[doses > 0].min(), doses.max(), 100),
+                    np.geomspace(least, doses.max(), 200),
                 )
                 shape = row["untreated"], row["saturated"], np.log(row["midpoint"]), row["hill"]
                 panel.plot(grid, hill(grid, *shape), color=ink)
             if "ic50" in row:
                 panel.axvline(row["ic50"], color=ink, ls=":", lw=1)
         panel.set(title=name, xlabel=xlabel)
-        _scale(panel, doses)
     sheet.save(path, "Dose response" + "; a dotted line marks the IC50" * any("ic50" in it for it in rows))
 
 
