@@ -7,6 +7,7 @@ from tissue.views.colors import Array
 _REACH = 2
 _AROUND = (2 * _REACH + 1) ** 3
 _DEEPEST = 12
+_LIGHT = (0.15, -0.7, 0.8)
 
 
 def _openness(solid: Array) -> Array:
@@ -20,31 +21,38 @@ def _openness(solid: Array) -> Array:
     return count
 
 
-def _depth(solid: Array, toward: Array | None) -> Array:
-    """The fewest cells that lie between each site and the outside, along any axis that faces the camera."""
+def _depth(solid: Array, enclosed: Array, toward: Array | None) -> Array:
+    """The fewest cells between each site and open space, along any axis that faces the camera."""
     depth = np.full(solid.shape, _DEEPEST, np.uint8)
     for axis in range(3):
-        layers, least = np.moveaxis(solid.view(np.uint8), axis, 0), np.moveaxis(depth, axis, 0)
+        layers, closed = (np.moveaxis(it.view(np.uint8), axis, 0).copy() for it in (solid, enclosed))
         for way in (1, -1):
             if toward is None or way * toward[axis] < 0.2:
-                passed = np.zeros(layers.shape[1:], np.uint8)
-                for layer, out in zip(layers[::way], least[::way], strict=True):
-                    np.minimum(out, passed, out=out)
-                    passed += layer & (passed < _DEEPEST)
-                    if passed.min() == _DEEPEST:
-                        break
+                passed = np.zeros(layers.shape, np.uint8)
+                cells, within, count = layers[::way], closed[::way], passed[::way]
+                for n in range(1, len(count)):
+                    count[n] = np.minimum(count[n - 1] + cells[n - 1], _DEEPEST) * within[n]
+                np.minimum(depth, np.moveaxis(passed, 0, axis), out=depth)
     return depth
 
 
 def visible(solid: Array, budget: int, toward: Array | None, *, buried: bool = False) -> tuple[Array, Array]:
-    """The flat indices of the sites to draw, and the open share of each one's surroundings.
+    """The flat indices of the sites to draw, and how bright each is.
 
     Past the `budget`, the deepest cells are left out. `buried` keeps enclosed cells while it allows.
     """
     openness = _openness(solid)
     sites = np.flatnonzero(solid if buried and np.count_nonzero(solid) <= budget else solid & (openness > 0))
     if len(sites) > budget:
-        depths = _depth(solid, toward).ravel()[sites]
+        depths = _depth(solid, openness < _AROUND - 3, toward).ravel()[sites]
         layers = np.searchsorted(np.cumsum(np.bincount(depths)), budget)
         sites = sites[depths < max(3, layers)]
-    return sites, openness.ravel()[sites] / np.float32(_AROUND)
+    share, index = openness.ravel(), np.unravel_index(sites, solid.shape)
+    # Hollows are dark. A surface faces the way in which openness rises, and is lit by that.
+    facing = np.zeros(len(sites), np.float32)
+    for at, side, stride, light in zip(index, solid.shape, openness.strides, _LIGHT, strict=True):
+        facing += light * (
+            share[sites + stride * (at < side - 1)].astype(np.float32) - share[sites - stride * (at > 0)]
+        )
+    lit = np.minimum(0.6 + 0.85 / _AROUND * share[sites], 0.93) + 0.16 * np.tanh(facing / 35)
+    return sites, np.minimum(lit, 1)

@@ -8,8 +8,8 @@ from matplotlib.patches import Patch
 
 from tissue.kernels import Array
 from tissue.lattice.schema import for_type
-from tissue.report import charts
-from tissue.report.charts import Chart, Section, Table
+from tissue.reports import charts
+from tissue.reports.charts import Chart, Section, Table
 from tissue.results.run import Run
 from tissue.views.colors import LINES, phenotype_colors, rgb, type_colors
 from tissue.views.look import label
@@ -24,7 +24,7 @@ _SHADES = dict(zip(KERNELS, LINES, strict=False))
 
 
 class Chooser:
-    """One type's choice, given its state variables. Each is `held` where its rules ask least."""
+    """One type's choice by its variables. Clocks are `held` at zero, others where rules ask least."""
 
     def __init__(self, settings: LearnedTissue, name: str, ensemble: Ensemble) -> None:
         self._ensemble, self.variables, rules = (
@@ -48,6 +48,9 @@ class Chooser:
             signed = self.variables[variable].kind == "relative" or min(rule[1] for rule, _ in own) < 0
             ends = ends if signed else ends.clip(0)
             self.ranges[variable] = float(ends.min()), float(ends.max())
+            if self.variables[variable].kind in ("timer", "counter"):
+                self.held[variable] = 0.0
+                continue
             terms = [(np.tanh((ends - at) / width), both) for (_, at, width), both in own]
             asked = sum(
                 np.where(term > 0, above, below) * np.abs(term).round() for term, (above, below) in terms
@@ -74,9 +77,10 @@ class Chooser:
 
 def _maps(settings: LearnedTissue, name: str, ensemble: Ensemble, palette: dict[str, str]) -> list[Chart]:
     """Over the pairs whose variables, each alone, bring about the most phenotypes between them."""
-    chooser, phenotypes, found = Chooser(settings, name, ensemble), list(settings.types[name].phenotypes), []
+    chooser, phenotypes = Chooser(settings, name, ensemble), list(settings.types[name].phenotypes)
+    found: list[Chart] = []
     brings = {variable: set(chooser.choices(variable).tolist()) for variable in chooser.ranges}
-    pairs = list(itertools.combinations(brings, 2)) or [(variable,) for variable in brings]
+    pairs = list(itertools.combinations(brings, min(2, len(brings))))
     used: list[str] = []
     while pairs and len(found) < MAPS:
         pair = max(pairs, key=lambda it: len(brings[it[0]] | brings[it[-1]]) - 0.9 * sum(map(used.count, it)))
@@ -100,7 +104,7 @@ def _maps(settings: LearnedTissue, name: str, ensemble: Ensemble, palette: dict[
 
 
 def _curves(accounts: dict[str, Any], palette: dict[str, str]) -> Chart:
-    panel = charts.axes("Learning curve", "sweep", "change in Q (root mean square)")
+    panel = charts.axes("Learning curve", "sweep", "change in Q (RMS)")
     legend = [
         panel.plot(range(1, len(it["curve"]) + 1), it["curve"], color=palette[name], label=name)[0]
         for name, it in accounts.items()
