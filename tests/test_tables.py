@@ -74,6 +74,12 @@ def test_a_wrong_first_row_is_not_taken_for_a_title(read, text):
         read(text, CELLS, headerless=CELLS)
 
 
+def test_a_column_shows_its_own_decimal_mark(read):
+    table = read('name,dose\n"7,5",1.234\nb,2.5\n')
+    assert table.numbers("dose").tolist() == [1.234, 2.5]
+    assert table.take(np.array([1])).lines.tolist() == [3]
+
+
 def test_names_units_and_blanks(read):
     table = read("Time (h),ϕ,PSA\n1,skip,<0.1\n2,NA,3\n", ["time_h", "φ"])
     assert (table.find("time"), table.unit("time"), table.find("day")) == ("Time (h)", "h", None)

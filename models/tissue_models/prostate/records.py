@@ -1,6 +1,7 @@
 """Patients' records, from the trial's ten-column files or from a headed table."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -125,12 +126,14 @@ def read_records(files: Sequence[str | Path]) -> tuple[list[Record], list[Note]]
 
 
 def patient_names(table: Table) -> list[str]:
-    """A blank continues the patient above, and 7.000000 is patient 7."""
-    names = []
+    """A blank continues the patient above, 7.000000 is patient 7, and ANN is the Ann seen before."""
+    names: list[str] = []
+    spelled: dict[str, str] = {}
     for row, text in enumerate(table.texts(PATIENT)):
         if not (text or row):
             table.fail(0, "the patient is blank. Give a name or number.")
-        names.append(re.sub(r"^(\d+)[.,]0+$", r"\1", text) if text else names[-1])
+        name = re.sub(r"^(\d+)[.,]0+$", r"\1", text) if text else names[-1]
+        names.append(spelled.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name))
     return names
 
 

@@ -48,7 +48,7 @@ def test_synthetic_files_read_back(tmp_path):
 
 def test_a_headed_table_with_dates_and_one_bad_patient(read):
     (a, b), (note,) = read(
-        "Visits\nID;Date;PSA (µg/L);ADT;Outcome\nA;25.03.2001;12,5;On;\n;24.04.2001;3;;well\n"
+        "Visits\nID;Date;PSA (µg/L);ADT;Outcome\nA;25.03.2001;12,5;On;\na;24.04.2001;3;;well\n"
         "C;1.1.2001;high;on\nB;1.2.2001;9;no\n"
     )
     assert (a.day.tolist(), a.psa.tolist(), a.treated.all(), a.outcome) == ([0, 30], [12.5, 3], True, "well")
