@@ -8,10 +8,11 @@ import numpy as np
 from numba import types
 
 from tissue.equations import rodas
-from tissue.equations.codegen import SIGNATURE, CompiledNetwork
+from tissue.equations.codegen import CompiledNetwork
 from tissue.equations.methods import method_for
 from tissue.equations.network import Network
 from tissue.equations.sparse import Elimination
+from tissue.equations.vectors import SIGNATURE
 from tissue.errors import SolverError
 from tissue.kernels import Array
 

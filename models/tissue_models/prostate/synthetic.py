@@ -52,7 +52,7 @@ def _patient(name: str, rng: np.random.Generator, visit_days: int, fixed: bool) 
         rows.append((day, np.nan if blank else psa, on))
         gap = max(7, round(rng.normal(visit_days, visit_days / 8)))
         if rng.random() < 0.27:  # a visit for a dose or another test
-            rows.append((day + rng.integers(1, gap), np.nan, on))
+            rows.append((day + int(rng.integers(1, gap)), np.nan, on))
         for since in range(day - began, day - began + gap):
             if on:
                 androgen, tumor = androgen * (1 - fall), tumor * (1 - shrink)
