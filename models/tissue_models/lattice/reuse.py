@@ -20,6 +20,7 @@ _COSMETIC = {
     "initial": {"cells_file"},
     "pathways": {"__all__": {"file"}},
 }
+_ENGINE = ("equations", "fields", "lattice", "vessels")  # the code that an untreated tissue runs
 _TREATMENT = ("controller", "observation", "events", "metrics", "cost", "definitions")
 
 
@@ -66,8 +67,10 @@ def cached_policy(settings: LearnedTissue) -> Path:
     files = [path.read_bytes() for path in scenario.inputs().values()]  # by content, wherever they lie
     # The order of keys counts: it sets the order of types, phenotypes and rules.
     values = scenario.model_dump(mode="json", context="values", exclude=_COSMETIC)  # type: ignore[arg-type]
-    packages = Path(tissue.__file__).parent, Path(tissue_learning.__file__).parent, Path(__file__).parent
-    code = [path.read_bytes() for package in packages for path in sorted(package.rglob("*.py"))]
+    engine = [Path(tissue.__file__).parent / name for name in _ENGINE]
+    folders = *engine, Path(tissue_learning.__file__).parent, Path(__file__).parent
+    sources = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    code = [path.read_bytes() for path in (Path(tissue.__file__).with_name("draws.py"), *sources)]
     return (
         cache_folder("policies") / f"{digest([json.dumps([values, versions()]).encode(), *files, *code])}.npz"
     )
