@@ -10,7 +10,7 @@ import pytest
 from matplotlib.image import imread
 
 import tissue
-from tissue.lattice.model import LatticeModel
+from tissue.model import Process
 
 
 def command(*arguments, cwd):
@@ -129,14 +129,16 @@ def test_an_unseeded_run_records_its_seed_and_sparse_rows_their_time(quick, tmp_
     assert not second.phenotypes.equals(first.phenotypes)
 
 
-def test_an_interrupted_run_keeps_what_it_wrote(quick, tmp_path, monkeypatch):
+def test_an_interrupted_run_keeps_what_it_wrote(quick, tmp_path):
     def interrupt(model):
-        if model.tick == 30:
-            raise KeyboardInterrupt
+        def stop():
+            if model.tick == 30:
+                raise KeyboardInterrupt
 
-    monkeypatch.setattr(LatticeModel, "_grow_vessels", interrupt)
+        model.add_process(Process("stop", stop), after="act")
+
     with pytest.raises(KeyboardInterrupt):
-        tissue.run("vascular_tumor", out=tmp_path, set=quick)
+        tissue.run("vascular_tumor", out=tmp_path, set=quick, setup=interrupt)
     assert json.loads((tmp_path / "run.json").read_text())["status"] == "interrupted"
     assert len(pd.read_csv(tmp_path / "series.csv")) == 30
     assert pd.read_parquet(tmp_path / "phenotypes.parts").query("sampled").time_h.unique().tolist() == [0, 24]
