@@ -8,13 +8,16 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 import tissue
-from tissue.fields.solver import FieldSolver, Medium
+from tissue.fields import solver as solving
+from tissue.fields.balance import Medium
+from tissue.fields.solver import FieldSolver
+from tissue.workers import Workers
 
 
-def solve(medium, source, sink=0.0, uptake=0.0, start=0.0, tolerance=1e-3):
-    solver = FieldSolver(source.shape)
+def solve(medium, source, sink=0.0, uptake=0.0, start=0.0, tolerance=1e-3, workers=None):
+    solver = FieldSolver(source.shape, workers)
     for buffer, term in zip(solver.terms, (source, sink, uptake), strict=True):
-        buffer[:] = np.pad(np.broadcast_to(term, source.shape), 1).ravel()
+        buffer.flat = np.pad(np.broadcast_to(term, source.shape), 1)
     values = np.pad(np.broadcast_to(start, source.shape), 1)
     solver.solve(values.reshape(-1), medium, tolerance)
     return values[1:-1, 1:-1, 1:-1]
@@ -103,6 +106,17 @@ def test_any_shape_matches_a_direct_solve(shape, seed):
     assert np.abs(found - exact).max() <= 1e-3 * exact.max()
 
 
+@pytest.mark.parametrize("shape", [(37, 9, 12), (24, 1, 5), (9, 8, 7)])
+def test_slabs_change_no_bit(shape, monkeypatch):
+    monkeypatch.setattr(solving, "SLAB_SITES", 10)
+    monkeypatch.setattr(solving, "SLAB_PLANES", 2)
+    rng = np.random.default_rng(0)
+    terms = Medium(2.0, 0.001, 0.5), rng.random(shape), 9 * (rng.random(shape) < 0.02), rng.random(shape)
+    alone = solve(*terms, tolerance=1e-6)
+    for threads in (2, 3, 7):
+        assert np.array_equal(solve(*terms, tolerance=1e-6, workers=Workers(threads)), alone)
+
+
 def test_swapping_axes_swaps_the_answer():
     source, medium = np.random.default_rng(0).random((11, 6, 3)), Medium(2.0, 0.05, 0.0)
     for axes in itertools.permutations(range(3)):
@@ -152,7 +166,8 @@ def test_fields_of_a_grown_tumor_match_a_direct_solve(monkeypatch):
     def compared(self, values, medium, tolerance):
         iterations = original(self, values, medium, tolerance)
         found = model.grid.inside(values)
-        exact = direct(medium, *map(model.grid.inside, self.terms), start=found)
+        source, sink, uptake = map(model.grid.inside, self.terms)
+        exact = direct(medium, source, sink, uptake * (medium.half_saturation > 0), start=found)
         errors.append(np.abs(found - exact).max() / exact.max())
         return iterations
 

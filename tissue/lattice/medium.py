@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from tissue.fields.solver import Medium, Terms
+from tissue.fields.balance import Medium, Terms
 from tissue.kernels import Array, kernel
 from tissue.lattice.grid import EMPTY, WALL, Grid
 from tissue.lattice.settings import LatticeScenario
