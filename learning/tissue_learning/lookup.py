@@ -68,17 +68,20 @@ def _recall(terms: Array, keys: Array, values: Array) -> tuple[Array, Array, Arr
     count, words, action_count = terms.shape[1], keys.shape[1], values.shape[1]
     codes, slots = _encode(terms, words)
     out = np.empty((action_count, count), np.float32)
+    known = np.ones(count, np.bool_)
+    for word in range(words):
+        for i in range(count):
+            known[i] &= keys[slots[i], word] == codes[word, i]
+    for action in range(action_count):
+        for i in range(count):
+            out[action, i] = values[slots[i], action]
     missed, which, firsts = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
     recent = np.full(1024, -1)
     misses = new = 0
     for i in range(count):
-        slot, known = slots[i], True
-        for word in range(words):
-            known &= keys[slot, word] == codes[word, i]
-        if known:
-            for action in range(action_count):
-                out[action, i] = values[slot, action]
+        if known[i]:
             continue
+        slot = slots[i]
         twin = recent[slot & np.uint64(1023)]
         for word in range(words):
             if twin >= 0 and codes[word, firsts[twin]] != codes[word, i]:

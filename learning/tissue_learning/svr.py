@@ -5,6 +5,7 @@ followed by the action in one-hot form.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numba
@@ -17,10 +18,16 @@ KERNELS = ("rbf", "poly", "sigmoid")
 DEGREE = 2  # the lowest at which a state can change the ranking of the actions
 COEF0 = {"rbf": 0.0, "poly": 1.0, "sigmoid": -1.0}
 MAX_ITERATIONS = 15_000
-LANES = 64
+LANES = 32  # support vectors are padded to a multiple of this
+_SIGMOID_OFFSET = COEF0["sigmoid"]
+
 
 compiled = numba.njit(
-    cache=True, nogil=True, forceinline=True, fastmath={"contract", "nsz", "arcp"}, error_model="numpy"
+    cache=True,
+    nogil=True,
+    forceinline=True,
+    fastmath={"contract", "nsz", "arcp", "reassoc"},
+    error_model="numpy",
 )
 
 
@@ -28,6 +35,15 @@ class Hyperparameters(NamedTuple):
     c: float
     epsilon: float
     gamma: float
+
+
+class Support(NamedTuple):
+    """The support vectors as columns, in the order of their actions, each of which `starts` somewhere."""
+
+    vectors: Array
+    norms: Array
+    coefficients: Array
+    starts: Array
 
 
 def hinges(states: Array) -> Array:
@@ -52,9 +68,35 @@ class Regression:
 
     def values(self, states: Array) -> Array:
         """A row for each state, with a column for each action."""
-        kernel = KERNELS.index(self.kernel), self.hyperparameters.gamma, COEF0[self.kernel]
-        support = self.vectors, self.actions, self.coefficients
-        return _evaluate(kernel, support, hinges(states), self.action_count) + self.intercept
+        states = np.ascontiguousarray(states, np.float64)
+        if self.kernel == "poly":
+            return _quadratic(*self._monomials, states) + self.intercept
+        gamma = self.hyperparameters.gamma
+        return _evaluate(self.kernel == "rbf", gamma, self._support, states) + self.intercept
+
+    @cached_property
+    def _support(self) -> Support:
+        order = np.argsort(self.actions, kind="stable")
+        vectors, spare = self.vectors[order], (0, -len(order) % LANES)
+        return Support(
+            np.ascontiguousarray(np.pad(vectors.T, [(0, 0), spare])),
+            np.pad((vectors**2).sum(axis=1), spare),
+            np.pad(self.coefficients[order], spare),
+            np.searchsorted(self.actions[order], np.arange(self.action_count + 1)),
+        )
+
+    @cached_property
+    def _monomials(self) -> tuple[Array, Array]:
+        """With z the hinges and a 1, each kernel is (u z + γ)² for its own action, and else (u z)²."""
+        gamma = self.hyperparameters.gamma
+        u = np.column_stack([gamma * self.vectors, np.full(len(self.vectors), COEF0["poly"])])
+        own = 2 * gamma * u + gamma**2 * np.eye(u.shape[1])[-1]
+        by_action = np.eye(self.action_count)[self.actions]
+        # By einsum, whose sums do not depend on the number of threads as those of BLAS may.
+        return (
+            np.ascontiguousarray(np.einsum("j,jd,je->de", self.coefficients, u, u)),
+            np.ascontiguousarray(np.einsum("j,jd,ja->da", self.coefficients, own, by_action)),
+        )
 
 
 def make_svr(kernel: str, hyperparameters: Hyperparameters) -> Any:
@@ -126,56 +168,57 @@ def _exp(x: float) -> float:
 
 
 @compiled
-def _tanh(x: float) -> float:
-    return 1 - 2 / (1 + _exp(min(2 * x, 40.0)))
+def _quadratic(squares: Array, linear: Array, states: Array) -> Array:
+    count, terms = states.shape
+    out = np.zeros((count, linear.shape[1]))
+    sizes, places = np.ones(terms + 1), np.full(terms + 1, 2 * terms)
+    for n in range(count):
+        for d in range(terms):
+            sizes[d], places[d] = abs(states[n, d]), d + terms * (states[n, d] < 0)
+        shared = 0.0
+        for d in range(terms + 1):
+            for e in range(terms + 1):
+                shared += sizes[d] * sizes[e] * squares[places[d], places[e]]
+        for action in range(linear.shape[1]):
+            own = 0.0
+            for d in range(terms + 1):
+                own += sizes[d] * linear[places[d], action]
+            out[n, action] = shared + own
+    return out
 
 
 @compiled
-def _evaluate(
-    kernel: tuple[int, float, float], support: tuple[Array, Array, Array], points: Array, action_count: int
-) -> Array:
-    """Each support vector needs the kernel only twice: for its own action, and for all `others`."""
-    kind, gamma, coef0 = kernel
-    vectors, actions, coefficients = support
-    count, width = points.shape
-    out = np.empty((count, action_count))
-    x, sums = np.zeros((width, LANES)), np.zeros((action_count, LANES))
-    shared, dots, norms = np.zeros(LANES), np.zeros(LANES), np.zeros(LANES)
-    apart = np.exp(-2 * gamma)
-    for first in range(0, count, LANES):
-        for i in range(LANES):
-            shared[i] = norms[i] = 0.0
-            for a in range(action_count):
-                sums[a, i] = 0.0
-            for d in range(width):
-                x[d, i] = points[min(first + i, count - 1), d]
-                norms[i] += x[d, i] ** 2
-        for j in range(len(vectors)):
-            own, weight, norm = sums[actions[j]], coefficients[j], 0.0
-            for i in range(LANES):
-                dots[i] = 0.0
-            for d in range(width):
-                v = vectors[j, d]
-                if v != 0:  # at least half of the hinges are zero
-                    norm += v * v
-                    for i in range(LANES):
-                        dots[i] += v * x[d, i]
-            if kind == 0:
-                for i in range(LANES):
-                    same = weight * _exp(gamma * (2 * dots[i] - norms[i] - norm))
-                    shared[i] += same * apart
-                    own[i] += same * (1 - apart)
-            elif kind == 1:
-                for i in range(LANES):
-                    others = (gamma * dots[i] + coef0) ** DEGREE
-                    shared[i] += weight * others
-                    own[i] += weight * ((gamma * dots[i] + coef0 + gamma) ** DEGREE - others)
-            else:
-                for i in range(LANES):
-                    others = _tanh(gamma * dots[i] + coef0)
-                    shared[i] += weight * others
-                    own[i] += weight * (_tanh(gamma * dots[i] + coef0 + gamma) - others)
-        for i in range(min(LANES, count - first)):
-            for a in range(action_count):
-                out[first + i, a] = shared[i] + sums[a, i]
+def _evaluate(radial: bool, gamma: float, support: Support, states: Array) -> Array:
+    """One exponential gives a vector's kernel for the `others` actions, and what is `extra` for its own."""
+    vectors, norms, coefficients, starts = support
+    (count, terms), size = states.shape, norms.size
+    out, apart = np.empty((count, starts.size - 1)), np.exp(-2 * gamma)
+    dots, others, extra = np.empty(size), np.empty(size), np.empty(size)
+    for n in range(count):
+        norm = 0.0
+        for j in range(size):
+            dots[j] = 0.0
+        for d in range(terms):
+            x, hinge = abs(states[n, d]), d + terms * (states[n, d] < 0)
+            norm += x * x
+            for j in range(size):
+                dots[j] += x * vectors[hinge, j]
+        if radial:
+            for j in range(size):
+                same = coefficients[j] * _exp(gamma * (2 * dots[j] - norms[j] - norm))
+                others[j], extra[j] = same * apart, same * (1 - apart)
+        else:
+            for j in range(size):
+                fall = _exp(-2 * (gamma * dots[j] + _SIGMOID_OFFSET))  # tanh is 2 / (1 + fall) - 1
+                twice = 2 * coefficients[j] / ((1 + fall) * (1 + fall * apart))
+                others[j] = twice * (1 + fall * apart) - coefficients[j]
+                extra[j] = twice * fall * (1 - apart)
+        shared = 0.0
+        for j in range(size):
+            shared += others[j]
+        for action in range(starts.size - 1):
+            own = 0.0
+            for j in range(np.uint64(starts[action]), np.uint64(starts[action + 1])):
+                own += extra[j]
+            out[n, action] = shared + own
     return out

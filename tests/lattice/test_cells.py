@@ -176,13 +176,13 @@ def step_counts(toy, placement, attractant, heading=NO_HEADING):
 
     model = toy({"lattice.shape": [5, 5, 5], "fields.f": {"unit": "mM", "diffusion": "0 um^2/s"}})
     model.fields["f"][...] = attractant
-    placer = Placer(Placement(seeks=["f"], **placement), model.grid, model.fields, model.grid.content, 1)
-    placer.survey()
+    placer = Placer(model.grid, model.fields, model.grid.content, 1)
+    terrain = placer.survey({"any": Placement(seeks=["f"], **placement)})["any"]
     draws = (np.arange(100_000) + 0.5) / 100_000
     sites = model.grid.sites(np.full((len(draws), 3), 2))
-    return np.bincount(
-        choose_steps(placer.terrain, sites, np.full(len(draws), heading), draws), minlength=26
-    ) / len(draws)
+    return np.bincount(choose_steps(terrain, sites, np.full(len(draws), heading), draws), minlength=26) / len(
+        draws
+    )
 
 
 def test_placement_rules_draw_with_their_stated_weights(toy):

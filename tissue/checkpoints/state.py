@@ -2,6 +2,7 @@
 
 A class lists the attributes that are state in `saved`, and a subclass adds to that list. Values go back
 into a model built afresh, so that no object is ever made from a file. Then each `restored()` is called.
+A `saved_NAME` is stored in place of `NAME`, where only a part of that is in use.
 """
 
 import random
@@ -53,7 +54,8 @@ def capture(model: object) -> State:
             return {"random": visit(value.getstate(), place)}
         node = {"dict": entries(value, place)} if isinstance(value, dict) else {}
         if hasattr(type(value), "saved"):
-            return node | {"object": entries({name: getattr(value, name) for name in _saved(value)}, place)}
+            parts = {name: getattr(value, f"saved_{name}", getattr(value, name)) for name in _saved(value)}
+            return node | {"object": entries(parts, place)}
         if hasattr(value, "_fields"):
             kind = type(value)
             return {"named": entries(value._asdict(), place), "class": [kind.__module__, kind.__name__]}

@@ -8,7 +8,7 @@ apart, through rings of a few planes. A slab repeats the stages that it needs of
 sums are kept by plane, so no result depends on how the planes are shared out.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -84,7 +84,7 @@ def plane(levels: Levels, level: int, quantity: int, x: int) -> Array:
 
 
 @kernel
-def _inflow(on: Stencil, below: Array, here: Array, above: Array, i: np.uint64) -> np.float32:
+def _inflow(on: Stencil, below: Array, here: Array, above: Array, i: Any) -> np.float32:
     one = np.uint64(1)  # unsigned indices vectorize
     along = on.y * (here[i - on.row] + here[i + on.row]) + on.z * (here[i - one] + here[i + one])
     return np.float32(on.x * (below[i] + above[i]) + along)
@@ -187,7 +187,7 @@ def descend(
         first, last = slab[0], min(slab[1], on.planes + 1)
         rings = np.zeros((SHIELDED + 1, walls.size), np.float32)
         pair, shielded = rings[PAIR], rings[SHIELDED]
-        resistance = np.float32(APPROACH / max(on.x, on.y, on.z, 1e-20))
+        resistance = np.float32(APPROACH / max(float(on.x), float(on.y), float(on.z), 1e-20))
         for x in range(max(first - 2, 1), last + 2):
             start = rings[START + x % 3]
             if x <= on.planes:

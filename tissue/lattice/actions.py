@@ -62,14 +62,7 @@ class Actions:
         self._grid, self._census = grid, census
         self._habits = {cells.name: _habits(cells, settings.time_step) for cells in census.tissue}
         self._claims = np.zeros(grid.content.size, np.int32)
-        shared: dict[str, Placer] = {}
-        for cells in census.tissue:
-            if (key := repr(cells.settings.placement)) not in shared:
-                shared[key] = Placer(cells.settings.placement, grid, fields, grid.content, 1)
-        self._placers = list(shared.values())
-        self._terrains = {
-            cells.name: shared[repr(cells.settings.placement)].terrain for cells in census.tissue
-        }
+        self._placer = Placer(grid, fields, grid.content, 1)
         self.encounters = Encounters(settings, grid, census)
         self._added: dict[tuple[str, int], Action] = {}
 
@@ -80,14 +73,11 @@ class Actions:
 
     def act(self, workers: Workers, key: int) -> None:
         grid, census, first_born = self._grid, self._census, self._census.issued
-        for placer in self._placers:
-            placer.survey()
+        terrains = self._placer.survey({it.name: it.settings.placement for it in census.tissue if len(it)})
 
         def bid(block: Block) -> Bids:
             cells, start, stop = block
-            return _bid(
-                cells.columns, (start, stop), self._habits[cells.name], self._terrains[cells.name], key
-            )
+            return _bid(cells.columns, (start, stop), self._habits[cells.name], terrains[cells.name], key)
 
         tasks = blocks(census.tissue)
         bids = workers.map(bid, tasks)
@@ -146,50 +136,82 @@ def _habits(cells: Population, time_step: float) -> Habits:
 
 
 @kernel
-def _bid(columns: Columns, rows: tuple[int, int], habits: Habits, terrain: Terrain, key: int) -> Bids:
+def _routes(columns: Columns, rows: tuple[int, int], habits: Habits, key: int) -> Array:
+    """What becomes of each cell by the chance of its phenotype. Short loops vectorize."""
     start, stop = rows
-    ids, phenotypes, state, step = columns.id, columns.phenotype, columns.state, np.float32(habits.time_step)
-    chances, factors, routes, waits_for = habits.chances, habits.factors, habits.routes, habits.waits_for
-    cycle_left, delay, masks = state[habits.cycle_left], state[habits.delay], columns.open
-    lists = np.empty((3, stop - start + 1), np.int64)
-    bidders, dying, later = lists[0], lists[1], lists[2]
-    bids = deaths = waiting = 0
-    scaled = factors.max() >= 0
-    for row in range(np.uint64(start), np.uint64(stop)):
-        phenotype = np.uint8(phenotypes[row])
-        chance = chances[phenotype]
-        if scaled and factors[phenotype] >= 0:
-            chance *= state[factors[phenotype], row]
-        wants = uniform(key, ids[row], CHANCE) < chance
-        if habits.timed:
-            dividing = phenotype == habits.dividing
-            left, progress = cycle_left[row], step * state[habits.pace, row] if habits.pace >= 0 else step
-            running = dividing | (masks[row] & habits.cycling != 0)
-            cycle_left[row] = left = left - progress if running & (left > 0) else left
-            wants &= not dividing
-            if left <= 0:
-                ready = True
-                for test in waits_for:
-                    ready &= test.low <= state[test.row, row] <= test.high
-                wants |= dividing & ready & (progress > 0)
-                if not ready and not (wants and routes[phenotype] == DIES):
-                    delay[row] += step
-        route = routes[phenotype] * wants
-        bidders[bids], dying[deaths] = row, row
-        bids += route == BIDS
-        deaths += route == DIES
-        if route == LATER:
-            later[waiting] = row
-            waiting += 1
+    phenotypes, ids = columns.phenotype[start:stop], columns.id[start:stop]
+    routes = np.zeros(stop - start, np.uint8)
+    for phenotype in range(habits.routes.size):
+        route, chance, code = habits.routes[phenotype], habits.chances[phenotype], np.int8(phenotype)
+        if route == IDLE or (habits.timed and phenotype == habits.dividing):
+            continue
+        if habits.factors[phenotype] >= 0:
+            factors = columns.state[habits.factors[phenotype], start:stop]
+            for i in range(routes.size):
+                routes[i] |= route * (
+                    (phenotypes[i] == code) & (uniform(key, ids[i], CHANCE) < chance * factors[i])
+                )
+        elif chance < CERTAIN:
+            for i in range(routes.size):
+                routes[i] |= route * ((phenotypes[i] == code) & (uniform(key, ids[i], CHANCE) < chance))
+        else:
+            for i in range(routes.size):
+                routes[i] |= route * (phenotypes[i] == code)
+    return routes
 
-    sites, draws, strengths = np.empty(bids, np.int32), np.empty(bids), np.empty(bids, np.int32)
-    for n in range(bids):
-        sites[n], draws[n] = columns.site[bidders[n]], uniform(key, ids[bidders[n]], TARGET)
-        strengths[n] = (habits.priority + 1 << 24) + int(uniform(key, ids[bidders[n]], CONTEST) * 2**24)
-    steps = choose_steps(terrain, sites, np.full(bids, NO_HEADING), draws)
-    for n in range(bids):
-        sites[n] += terrain.offsets[steps[n]] if steps[n] != NOWHERE else 0
-    return Bids(bidders[:bids], sites, strengths, dying[:deaths], later[:waiting])
+
+@kernel
+def _cycle(columns: Columns, rows: tuple[int, int], habits: Habits, routes: Array) -> None:
+    """Advance the cycles. A cell at the end of its own divides if it chose to and is ready, or else waits."""
+    start, stop = rows
+    state, phenotypes, masks = columns.state, columns.phenotype[start:stop], columns.open[start:stop]
+    left, delay = state[habits.cycle_left, start:stop], state[habits.delay, start:stop]
+    step, code, route = np.float32(habits.time_step), np.int8(habits.dividing), habits.routes[habits.dividing]
+    progress = state[habits.pace, start:stop] * step if habits.pace >= 0 else np.full(routes.size, step)
+    ready, cycling = np.ones(routes.size, np.uint8), np.int16(habits.cycling)
+    for test in habits.waits_for:
+        values, low, high = state[test.row, start:stop], test.low, test.high
+        for i in range(routes.size):
+            ready[i] &= (values[i] >= low) & (values[i] <= high)
+    for i in range(routes.size):
+        running = ((phenotypes[i] == code) | (masks[i] & cycling != 0)) & (left[i] > 0)
+        left[i] -= progress[i] * np.float32(running)
+    for i in range(routes.size):
+        delay[i] += step * np.float32((left[i] <= 0) & (ready[i] == 0) & (routes[i] != DIES))
+    for i in range(routes.size):
+        routes[i] |= route * ((left[i] <= 0) & (ready[i] != 0) & (phenotypes[i] == code) & (progress[i] > 0))
+
+
+@kernel
+def _taking(routes: Array, route: int, start: int) -> Array:
+    count = 0
+    for i in range(routes.size):
+        count += routes[i] == route
+    rows, found = np.empty(count + 1, np.int64), np.uint64(0)
+    for i in range(routes.size if count else 0):
+        rows[found] = start + i
+        found += np.uint64(routes[i] == route)
+    return rows[:count]
+
+
+@kernel
+def _bid(columns: Columns, rows: tuple[int, int], habits: Habits, terrain: Terrain, key: int) -> Bids:
+    routes = _routes(columns, rows, habits, key)
+    if habits.timed:
+        _cycle(columns, rows, habits, routes)
+    bidders = _taking(routes, BIDS, rows[0])
+    count = bidders.size
+    sites, ids = np.empty(count, np.int32), np.empty(count, np.int64)
+    for n in range(count):
+        sites[n], ids[n] = columns.site[np.uint64(bidders[n])], columns.id[np.uint64(bidders[n])]
+    draws, strengths = np.empty(count), np.empty(count, np.int32)
+    for n in range(count):
+        draws[n] = uniform(key, ids[n], TARGET)
+        strengths[n] = (habits.priority + 1 << 24) + int(uniform(key, ids[n], CONTEST) * 2**24)
+    steps = choose_steps(terrain, sites, np.full(count, NO_HEADING), draws)
+    for n in range(count):
+        sites[n] += terrain.offsets[steps[n]] * (steps[n] != NOWHERE)
+    return Bids(bidders, sites, strengths, _taking(routes, DIES, rows[0]), _taking(routes, LATER, rows[0]))
 
 
 @kernel

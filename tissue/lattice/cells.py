@@ -70,9 +70,7 @@ class Population:
         """Append cells, blank or copied from the rows of `mothers`, and mark a tissue cell's site."""
         rows = slice(self.count, self.count + len(ids))
         if rows.stop > self.columns.id.size:
-            room = [(0, rows.stop + rows.stop // 4 + 64 - self.count)]
-            grown = (np.pad(old[..., : self.count], [(0, 0)] * (old.ndim - 1) + room) for old in self.columns)
-            self.columns = Columns(*grown)
+            self._make_room(rows.stop)
         self.count, columns = rows.stop, self.columns
         if mothers is None:
             columns.state[:, rows], columns.links[:, rows], columns.phenotype[rows] = 0, -1, UNDECIDED
@@ -84,6 +82,20 @@ class Population:
             self.grid.content[sites] = self.code
             self.grid.occupant[sites] = np.arange(rows.start, rows.stop)
         return rows
+
+    def _make_room(self, count: int) -> None:
+        """Zeros take no memory until they are used, so there is room to spare, and seldom a second copy."""
+        room = max(count, min(2 * count + 64, self.grid.content.size), self.endothelial * 2 * count)
+        old, self.columns = (
+            self.columns,
+            Columns(*(np.zeros((*it.shape[:-1], room), it.dtype) for it in self.columns)),
+        )
+        for source, target in zip(old, self.columns, strict=True):
+            target[..., : self.count] = source[..., : self.count]
+
+    @property
+    def saved_columns(self) -> Columns:
+        return Columns(*(column[..., : self.count] for column in self.columns))
 
     def remove(self, rows: Array) -> None:
         """Drop distinct, ascending `rows`, filling the gaps from the end. The caller clears their sites."""
@@ -109,12 +121,10 @@ class Population:
 
     def sort(self) -> None:
         """Put rows in the lattice's order, so that neighboring rows read neighboring memory."""
-        sites = np.flatnonzero(self.grid.content == self.code)
-        order = self.grid.occupant[sites]
+        order = _renumber(self.grid.content, self.grid.occupant, self.code, self.count)
         for column in self.columns:
             for line in np.atleast_2d(column):
                 line[: self.count] = line.take(order)
-        self.grid.occupant[sites] = np.arange(self.count)
 
 
 class Block(NamedTuple):
@@ -162,6 +172,17 @@ def _locate(content: Array, occupant: Array, code: int, sites: Array) -> None:
     for site in range(content.size):
         if content[site] == code:
             sites[occupant[site]] = site
+
+
+@kernel
+def _renumber(content: Array, occupant: Array, code: int, count: int) -> Array:
+    """Number a type's cells along the lattice, and list the rows that they had."""
+    order, row = np.empty(count + 1, np.int64), 0
+    for site in range(content.size):
+        order[row], own = occupant[site], content[site] == code
+        occupant[site] += own * (row - order[row])
+        row += own
+    return order[:count]
 
 
 @kernel

@@ -5,9 +5,8 @@ are the secretion, greatest uptake and first-order uptake of the cell there, and
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from operator import call
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -33,6 +32,7 @@ class Supply(NamedTuple):
 
 
 NO_SUPPLY = Supply(np.empty(0, np.int32), np.empty(0))
+ROOMY = 2_000_000  # sites, above which the solver's buffers make way for the rest of the tick
 CLOSED = np.zeros((len(FACES), 2))
 
 
@@ -79,10 +79,10 @@ class Fields:
     def means(self) -> list[float]:
         return list(_sums(self.values) / math.prod(self._grid.shape))
 
-    def advance(self, workers: Workers, *, first: bool, beside: Iterable[Callable[[], None]] = ()) -> None:
+    def advance(self, workers: Workers, *, first: bool) -> None:
         """Take one implicit step, or find the steady state. On the `first` tick no time has passed.
 
-        Threads share each solve on a large lattice, and otherwise the fields. They do the jobs `beside` too.
+        Threads share each solve on a large lattice, and otherwise the fields.
         """
         names = [name for name, field in self._settings.fields.items() if field.steady or not first]
         supply = self._supply() if self.blood else NO_SUPPLY
@@ -90,9 +90,11 @@ class Fields:
         if slab_count(self._grid.shape, workers.threads) >= max(2, min(workers.threads, len(names))):
             for name in names:
                 self._solve(name, supply, first, workers)
-            names = []
-        names.sort(key=self.iterations.__getitem__, reverse=True)  # the longest first, for an even finish
-        workers.map(call, [*(partial(self._solve, name, supply, first, None) for name in names), *beside])
+        else:
+            names.sort(key=self.iterations.__getitem__, reverse=True)  # the longest first, for an even finish
+            workers.map(lambda name: self._solve(name, supply, first, None), names)
+        if self.values.shape[1] > ROOMY:
+            self._solvers = SimpleQueue()
 
     def _solve(self, name: str, supply: Supply, first: bool, workers: Workers | None) -> None:
         field, spacing = self._settings.fields[name], self._grid.spacing
@@ -184,9 +186,9 @@ def _begin(
                 z_range = (edge, edge + 1) if axis == 2 else (1, row - 1)
                 for y in range(*y_range):
                     for z in range(*z_range):
-                        i = np.uint64(x * size + y * row + z)
-                        sink[i] += k
-                        source[i] += s
+                        site = np.uint64(x * size + y * row + z)
+                        sink[site] += k
+                        source[site] += s
 
 
 @kernel

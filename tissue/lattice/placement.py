@@ -8,6 +8,7 @@ With c the attractant, an open neighbor is drawn with a weight of
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from tissue.lattice.schema import Placement
 
 NOWHERE = NO_HEADING = -1
 DIRECTIONS = STEPS / np.linalg.norm(STEPS, axis=1, keepdims=True)
+LANES = 64  # cells that draw side by side
 FLOOR = 1e-12  # keeps a site with no attractant open
 
 
@@ -38,20 +40,30 @@ class Terrain(NamedTuple):
 class Placer:
     """The attractant is the sum of the sought fields, each as a share of its peak."""
 
-    def __init__(self, settings: Placement, grid: Grid, fields: Fields, load: Array, capacity: int) -> None:
-        self._settings, self._fields = settings, fields
-        appeal = np.ones(grid.content.size, np.float32)
-        steering = settings.rule == "gradient", settings.pull, settings.persistence
-        self.terrain = Terrain(load, capacity, appeal, grid.offsets, grid.strides, *steering)
+    def __init__(self, grid: Grid, fields: Fields, load: Array, capacity: int) -> None:
+        self._grid, self._fields, self._load, self._capacity = grid, fields, load, capacity
 
-    def survey(self) -> None:
-        """Follow the fields as they are now."""
-        seeks, appeal = self._settings.seeks, self.terrain.appeal
+    def survey(self, rules: Mapping[str, Placement]) -> dict[str, Terrain]:
+        """Each type's terrain in the fields as they are now. Types that seek alike share their appeal."""
+        grid, terrains = self._grid, {}
+        appeals: dict[tuple[object, ...], Array] = {}
+        for name, rule in rules.items():
+            ranked = bool(rule.seeks) and rule.rule == "neighborhood"
+            if fresh := (key := (ranked, *rule.seeks)) not in appeals:
+                appeals[key] = self._attractant(rule.seeks)
+            steering = rule.rule == "gradient", rule.pull, rule.persistence
+            terrain = Terrain(self._load, self._capacity, appeals[key], grid.offsets, grid.strides, *steering)
+            if fresh and ranked:
+                _rank(terrain, terrain.appeal.copy())
+            terrains[name] = terrain
+        return terrains
+
+    def _attractant(self, seeks: Sequence[str]) -> Array:
+        appeal = (np.empty if seeks else np.ones)(self._load.size, np.float32)
         for number, name in enumerate(seeks):
             values = self._fields.values[self._fields.index[name]]
             _add_share(appeal, values, 1 / max(values.max(), 1e-300), number > 0)
-        if seeks and self._settings.rule == "neighborhood":
-            _rank(self.terrain, appeal.copy())
+        return appeal
 
 
 @kernel
@@ -106,29 +118,43 @@ def choose_steps(terrain: Terrain, sites: Array, headings: Array, draws: Array) 
     A heading is the index of the last step, and no step goes straight back.
     """
     load, appeal, offsets, capacity = terrain.load, terrain.appeal, terrain.offsets, terrain.capacity
-    steers = terrain.steers
-    vectors = _steering(terrain, sites[: sites.size if steers else 0], headings)
-    steps, running = np.empty(sites.size, np.int64), np.empty(NEIGHBORS)
-    options = np.empty(NEIGHBORS + 1, np.uint8)
-    for n in range(sites.size):
-        site, back, count = sites[n], NEIGHBORS - 1 - headings[n], np.uint64(0)
+    vectors = _steering(terrain, sites[: sites.size if terrain.steers else 0], headings)
+    steps, weights = np.empty(sites.size, np.int64), np.zeros((NEIGHBORS, LANES))
+    for first in range(0, sites.size, LANES):
+        own = sites[first : first + LANES]
         for k in range(NEIGHBORS):
-            options[count] = k
-            count += np.uint64((load[np.uint64(site + offsets[k])] < capacity) & (k != back))
-        total, outstanding, standout = 0.0, 0, NOWHERE
-        for i in range(count):
-            k = options[i]
-            if steers:
-                x, y, z = DIRECTIONS[k, 0], DIRECTIONS[k, 1], DIRECTIONS[k, 2]
-                weight = math.exp(x * vectors[n, 0] + y * vectors[n, 1] + z * vectors[n, 2])
-            else:
-                weight = appeal[np.uint64(site + offsets[k])]
-            if weight < 0:
-                outstanding, standout = outstanding + 1, k
-            total += abs(weight)
-            running[i] = total
-        passed = np.uint64(0)
-        for i in range(np.uint64(1), count):
-            passed += np.uint64(running[i - np.uint64(1)] <= draws[n] * total)
-        steps[n] = standout if outstanding == 1 or count == 0 else options[passed]
+            line, offset = weights[k], offsets[k]
+            for n in range(own.size):
+                there = np.uint32(own[n] + offset)
+                line[n] = appeal[there] * np.float32(load[there] < capacity)
+        for n in range(own.size):
+            if terrain.steers:
+                x, y, z = vectors[first + n, 0], vectors[first + n, 1], vectors[first + n, 2]
+                for k in range(NEIGHBORS):
+                    if weights[k, n]:
+                        weights[k, n] = math.exp(
+                            x * DIRECTIONS[k, 0] + y * DIRECTIONS[k, 1] + z * DIRECTIONS[k, 2]
+                        )
+            if headings[first + n] != NO_HEADING:
+                weights[NEIGHBORS - 1 - headings[first + n], n] = 0.0
+        _draw(weights, draws[first : first + LANES], steps[first : first + LANES])
     return steps
+
+
+@kernel
+def _draw(weights: Array, draws: Array, steps: Array) -> None:
+    """Draw a step for each column of `weights`, which become their running sums. No loop branches."""
+    total, outstanding, standout = np.zeros(LANES), np.zeros(LANES, np.int64), np.zeros(LANES, np.int64)
+    for k in range(NEIGHBORS):
+        for n in range(LANES):
+            weight = weights[k, n]
+            outstanding[n] += weight < 0
+            standout[n] += k * (weight < 0)
+            total[n] = weights[k, n] = total[n] + abs(weight)
+    steps[:] = 0
+    for k in range(NEIGHBORS):
+        for n in range(steps.size):
+            steps[n] += weights[k, n] <= draws[n] * total[n]
+    for n in range(steps.size):
+        drawn = steps[n] if steps[n] < NEIGHBORS else NOWHERE
+        steps[n] = standout[n] if outstanding[n] == 1 else drawn

@@ -11,7 +11,7 @@ from tissue.kernels import Array
 from tissue.lattice.cells import Census, Population
 from tissue.lattice.fields import Fields
 from tissue.lattice.grid import EMPTY, NECROTIC, VESSEL, Grid
-from tissue.lattice.placement import NO_HEADING, NOWHERE, Placer, choose_steps
+from tissue.lattice.placement import NO_HEADING, NOWHERE, Placer, Terrain, choose_steps
 from tissue.lattice.schema import Step
 from tissue.lattice.seeding import NO_PARENT
 from tissue.vessels.fusion import find_fusions
@@ -29,10 +29,7 @@ class Endothelium:
         assert settings.tip and settings.stalk
         self._settings, self._graph, self._grid, self._census = settings, graph, grid, census
         self._tips, self._stalks = census[settings.tip], census[settings.stalk]
-        self._placers = {
-            cells.name: Placer(cells.settings.placement, grid, fields, grid.endothelium, settings.capacity)
-            for cells in (self._tips, self._stalks)
-        }
+        self._placer = Placer(grid, fields, grid.endothelium, settings.capacity)
         self._by_code = {cells.code: cells for cells in census.tissue}
         nodes = np.arange(len(graph.nodes))
         rows = self._stalks.add(census.new_ids(len(nodes)), NO_PARENT, graph.nodes["site"])
@@ -42,8 +39,9 @@ class Endothelium:
         """Let the cells act, and tell whether any fused."""
         tips, stalks, nodes, grid = self._tips, self._stalks, self._graph.nodes, self._grid
         moves = [(cells, *each) for cells in (tips, stalks) for each in self._acting(cells, key, time_step)]
-        for cells in {cells.name: cells for cells, *_ in moves}.values():
-            self._placers[cells.name].survey()
+        if not moves:
+            return False
+        terrains = self._placer.survey({cells.name: cells.settings.placement for cells, *_ in moves})
         buds = np.zeros(grid.content.size, bool)
         buds[nodes["site"][nodes["bud"]]] = True
         grown = []
@@ -52,7 +50,9 @@ class Endothelium:
             if action != "extend" and self._near(buds, site):
                 continue
             heading = nodes["heading"][node] if cells is tips else NO_HEADING
-            steps = self._advance(cells, row, heading, 2 if action == "branch" else 1, key)
+            steps = self._advance(
+                cells, row, terrains[cells.name], heading, 2 if action == "branch" else 1, key
+            )
             grown += [(row, node, step, action) for step in steps]
             if steps and action != "extend":
                 buds[site] = nodes["bud"][node] = True
@@ -83,9 +83,11 @@ class Endothelium:
         box = tuple(slice(max(at - reach, 0), at + reach + 1) for at in np.unravel_index(site, grid.padded))
         return spacing > 0 and bool(buds.reshape(grid.padded)[box].any())
 
-    def _advance(self, cells: Population, row: int, heading: int, count: int, key: int) -> list[int]:
+    def _advance(
+        self, cells: Population, row: int, terrain: Terrain, heading: int, count: int, key: int
+    ) -> list[int]:
         """Take up to `count` different neighboring sites for a cell, and return the steps to them."""
-        grid, terrain = self._grid, self._placers[cells.name].terrain
+        grid = self._grid
         site, own = cells["site"][row : row + 1], cells["id"][row : row + 1]
         around = site + grid.offsets
         steps, loads = [], grid.endothelium[around]
