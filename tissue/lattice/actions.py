@@ -61,7 +61,6 @@ class Actions:
     def __init__(self, settings: LatticeScenario, grid: Grid, census: Census, fields: Fields) -> None:
         self._grid, self._census = grid, census
         self._habits = {cells.name: _habits(cells, settings.time_step) for cells in census.tissue}
-        self._claims = np.zeros(grid.content.size, np.int32)
         self._placer = Placer(grid, fields, grid.content, 1)
         self.encounters = Encounters(settings, grid, census)
         self._added: dict[tuple[str, int], Action] = {}
@@ -80,9 +79,9 @@ class Actions:
             return _bid(cells.columns, (start, stop), self._habits[cells.name], terrains[cells.name], key)
 
         tasks = blocks(census.tissue)
-        bids = workers.map(bid, tasks)
+        bids, claims = workers.map(bid, tasks), np.zeros(grid.content.size, np.int32)
         for each in bids:
-            _claim(each, self._claims)
+            _claim(each, claims)
         waiting: dict[tuple[str, int], Array] = {}  # ids, since rows move
         for cells in census.tissue:
             own = [each for task, each in zip(tasks, bids, strict=True) if task.cells is cells]
@@ -93,7 +92,7 @@ class Actions:
             if len(merged.later):
                 chosen, ids = cells["phenotype"][merged.later], cells["id"][merged.later]
                 waiting |= {(cells.name, each): ids[chosen == each] for each in np.unique(chosen).tolist()}
-            won = _settle(cells.columns, merged, habits.dividing, self._claims, grid.content, grid.occupant)
+            won = _settle(cells.columns, merged, habits.dividing, claims, grid.content, grid.occupant)
             if len(won):
                 life.divide(census, cells, merged.rows[won], merged.targets[won], key)
             dying = np.sort(merged.dying)
