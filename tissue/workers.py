@@ -11,6 +11,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 MAX_THREADS = 1024
+LIGHT_SITES = 150_000  # a simple pass over fewer sites or cells is over before another thread has woken
 
 
 class Workers:
@@ -33,8 +34,12 @@ class Workers:
             future.result()
         return future
 
-    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-        """Apply `function` to each task. The caller works too, so a short list waits for no thread."""
+    def map(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task], *, light: bool = False
+    ) -> list[Result]:
+        """Apply `function` to each task. The caller works too, and does `light` work alone."""
+        if light or self.threads == 1:
+            return [function(task) for task in tasks]
         waiting = list(enumerate(tasks))[::-1]
         results: list[Any] = [None] * len(waiting)
 

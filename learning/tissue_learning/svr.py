@@ -155,14 +155,13 @@ class Ensemble:
 
 @compiled
 def _exp(x: float) -> float:
-    """exp(x) for x ≤ 40, to ten digits: a short series for x / 256, squared eight times. It vectorizes."""
-    x = max(x, -40.0) / 256
-    y = 1 + x * (
-        1
-        + x
-        * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040 + x / 40320))))))
-    )
-    for _ in range(8):
+    """exp(x) for x ≤ 2, within 1e-10: a series for x / 16, summed in pairs, and squared. It vectorizes."""
+    x = max(x, -40.0) / 16
+    square = x * x
+    low = 1 + x + square * (1 / 2 + x / 6)
+    high = 1 / 24 + x / 120 + square * (1 / 720 + x / 5040 + square * (1 / 40320 + x / 362880))
+    y = low + square * square * high
+    for _ in range(4):
         y *= y
     return y
 

@@ -8,13 +8,14 @@ import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from tissue.errors import SolverError
 from tissue.fields.balance import Medium, Slab, Terms, add_up
-from tissue.fields.multigrid import CORRECTION, ascend, build_levels, descend
+from tissue.fields.multigrid import CORRECTION, Levels, ascend, build_levels, descend
 from tissue.kernels import Array, kernel
 from tissue.workers import Workers
 
@@ -24,6 +25,14 @@ LEFT_AFTER_A_CHANGE = 0.5
 NOTHING = 1e-200  # a supply below this is none
 FAR_OFF = 1e6  # last values that miss the balance of supply and loss by this factor are no start
 SLAB_SITES, SLAB_PLANES = 150_000, 12  # the least that is worth a thread
+
+
+class Work(NamedTuple):
+    terms: Terms
+    levels: Levels
+    correction: Array
+    direction: Array
+    sums: Array  # a row for each plane
 
 
 def slab_count(shape: tuple[int, ...], threads: int) -> int:
@@ -44,15 +53,18 @@ class FieldSolver:
     def __init__(self, shape: tuple[int, ...], workers: Workers | None = None) -> None:
         self._workers, threads = workers, workers.threads if workers else 1
         self._slabs = _slabs(shape, threads)
-        self._levels = levels = build_levels(shape, shared=len(self._slabs) > 1)
+        levels = build_levels(shape, shared=len(self._slabs) > 1)
         # Levels in slabs one at a time, and then all the small ones at once.
         cuts = [it for sides in levels.layout[:-1, :3].tolist() if len(it := _slabs(sides, threads)) > 1]
         self._stages = [((level, level + 1), slabs) for level, slabs in enumerate(cuts)]
         self._stages.append(((len(cuts), len(levels.layout) - 1), [(1, shape[0] + 1)]))
-        self._planes = planes = shape[0] + 2, (shape[1] + 2) * (shape[2] + 2)
+        self._large = slab_count(shape, 2) > 1
+        planes = shape[0] + 2, (shape[1] + 2) * (shape[2] + 2)
         self.terms = Terms(np.zeros(planes), np.zeros(planes, np.float32), np.zeros(planes, np.float32))
-        self._correction = levels.values[CORRECTION, : math.prod(planes)].reshape(planes)
-        self._direction, self._sums = np.zeros(planes, np.float32), np.zeros((planes[0], 7))
+        correction = levels.values[CORRECTION, : math.prod(planes)].reshape(planes)
+        self._work = Work(
+            self.terms, levels, correction, np.zeros(planes, np.float32), np.zeros((planes[0], 7))
+        )
 
     def each(self, work: Callable[..., None], *arguments: Any, slabs: list[Slab] | None = None) -> None:
         """Call `work(*arguments, slab)` for every slab."""
@@ -62,44 +74,86 @@ class FieldSolver:
         else:
             work(*arguments, slabs[0])
 
-    def _totals(self, medium: Medium, c: Array) -> list[float]:
-        self.each(add_up, self.terms, medium, c, self._sums)
-        return list(np.add.reduce(self._sums)[:4].tolist())
+    def cycle(self, medium: Medium, c: Array, scale: float, slopes: bool, last: Array) -> None:
+        levels, sums = self._work.levels, self._work.sums
+        for span, slabs in self._stages:
+            self.each(descend, levels, self.terms, medium, c, scale, slopes, span, slabs=slabs)
+        for span, slabs in reversed(self._stages):
+            self.each(ascend, levels, medium.diffusion, last, sums, span, slabs=slabs)
 
     def solve(self, values: Array, medium: Medium, tolerance: float) -> int:
         """Improve `values` in place until they are within `tolerance` of their peak; count the iterations."""
-        c, levels, sums = values.reshape(self._planes), self._levels, self._sums
-        supply, loss, _, amount = self._totals(medium, c)
-        if supply < NOTHING and (loss > 0 or amount == 0):
-            c[:] = 0.0
-            return 0
-        if loss > 0 and not 1 / FAR_OFF < supply / loss < FAR_OFF:
-            c[:], amount = 0.0, 0.0
-        # Single precision holds the field in its own size, since a drug may fall to 1e-100 and come back.
-        scale = (amount if amount > 0 else supply / max(medium.loss + medium.diffusion, 1e-9)) / c.size
-        last, plp = self._direction[:0], 0.0
-        for iteration in range(1, MAX_ITERATIONS + 1):
-            slopes = iteration == 1 or medium.half_saturation > 0
-            for span, slabs in self._stages:
-                self.each(descend, levels, self.terms, medium, c, scale, slopes, span, slabs=slabs)
-            for span, slabs in reversed(self._stages):
-                self.each(ascend, levels, medium.diffusion, last, sums, span, slabs=slabs)
-            zlz, plz, zkz, pkz, pkp, zr, pr = np.add.reduce(sums).tolist()
-            beta = max(0.0, -(plz + pkz) / (plp + pkp)) if len(last) and plp + pkp > 0 else 0.0
-            plp = zlz + beta * (2 * plz + beta * plp)
-            curvature = plp + zkz + beta * (2 * pkz + beta * pkp)
-            alpha, last = (zr + beta * pr) / curvature if curvature > 0 else 0.0, self._direction
-            self.each(_step, c, self._correction, last, beta, alpha * scale, sums)
-            longest, correction, peak = np.maximum.reduce(sums)[:3].tolist()
-            if not math.isfinite(longest + correction + peak):
-                break
-            if LEFT_AFTER_A_CHANGE * max(abs(alpha) * longest, correction) * scale <= tolerance * peak:
-                # What error is left is spread so that supply and loss balance: no mass is made or lost.
-                supply, loss, response, _ = self._totals(medium, c)
-                if abs(supply - loss) <= 10 * tolerance * response:
-                    self.each(_multiply, c, 1.0 + (supply - loss) / response if response > 0 else 1.0)
-                    return iteration
-        raise SolverError(f"the solver did not converge in {MAX_ITERATIONS} iterations")
+        arguments = self._work, medium, values.reshape(self._work.direction.shape), float(tolerance)
+        # The two round differently, so the size decides between them, and never the threads.
+        iterations = _converge.py_func(self, *arguments) if self._large else _converge(None, *arguments)  # type: ignore[attr-defined]
+        if iterations > MAX_ITERATIONS:
+            raise SolverError(f"the solver did not converge in {MAX_ITERATIONS} iterations")
+        return int(iterations)
+
+
+@register_jitable
+def _totals(team: FieldSolver | None, work: Work, medium: Medium, c: Array) -> Array:
+    if team is None:
+        add_up(work.terms, medium, c, work.sums, (1, len(c) - 1))
+    else:
+        team.each(add_up, work.terms, medium, c, work.sums)
+    return _gather(work.sums, False)
+
+
+@kernel
+def _converge(team: FieldSolver | None, work: Work, medium: Medium, c: Array, tolerance: float) -> int:
+    """Run as Python, it has a `team` share each pass. Compiled, it has none, and never waits for the GIL."""
+    terms, levels, correction, direction, sums = work
+    whole, span = (1, len(c) - 1), (0, len(levels.layout) - 1)
+    supply, loss, _, amount = _totals(team, work, medium, c)[:4]
+    if supply < NOTHING and (loss > 0 or amount == 0):
+        c[:] = 0.0
+        return 0
+    if loss > 0 and not loss / FAR_OFF < supply < loss * FAR_OFF:
+        c[:], amount = 0.0, 0.0
+    # Single precision holds the field in its own size, since a drug may fall to 1e-100 and come back.
+    scale = (amount if amount > 0 else supply / max(medium.loss + medium.diffusion, 1e-9)) / c.size
+    last, plp = direction[:0], 0.0
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        slopes = iteration == 1 or medium.half_saturation > 0
+        if team is None:
+            descend(levels, terms, medium, c, scale, slopes, span, whole)
+            ascend(levels, medium.diffusion, last, sums, span, whole)
+        else:
+            team.cycle(medium, c, scale, slopes, last)
+        zlz, plz, zkz, pkz, pkp, zr, pr = _gather(sums, False)
+        beta = max(0.0, -(plz + pkz) / (plp + pkp)) if len(last) and plp + pkp > 0 else 0.0
+        plp = zlz + beta * (2 * plz + beta * plp)
+        curvature = plp + zkz + beta * (2 * pkz + beta * pkp)
+        alpha, last = (zr + beta * pr) / curvature if curvature > 0 else 0.0, direction
+        if team is None:
+            _step(c, correction, last, beta, alpha * scale, sums, whole)
+        else:
+            team.each(_step, c, correction, last, beta, alpha * scale, sums)
+        longest, corrected, peak = _gather(sums, True)[:3]
+        if not math.isfinite(longest + corrected + peak):
+            break
+        if LEFT_AFTER_A_CHANGE * max(abs(alpha) * longest, corrected) * scale <= tolerance * peak:
+            # What error is left is spread so that supply and loss balance: no mass is made or lost.
+            supply, loss, response, _ = _totals(team, work, medium, c)[:4]
+            if abs(supply - loss) <= 10 * tolerance * response:
+                factor = 1.0 + (supply - loss) / response if response > 0 else 1.0
+                if team is None:
+                    _multiply(c, factor, whole)
+                else:
+                    team.each(_multiply, c, factor)
+                return iteration
+    return MAX_ITERATIONS + 1
+
+
+@kernel
+def _gather(planes: Array, greatest: bool) -> Array:
+    """Each column's sum over the planes, or its `greatest`, which a NaN is."""
+    gathered = np.zeros(planes.shape[1])
+    for x in range(len(planes)):
+        for n in range(gathered.size):
+            gathered[n] = np.maximum(gathered[n], planes[x, n]) if greatest else gathered[n] + planes[x, n]
+    return gathered
 
 
 @kernel

@@ -9,6 +9,7 @@ from tissue.kernels import Array, kernel
 from tissue.lattice.formulas import factor_name, formulas
 from tissue.lattice.grid import Grid
 from tissue.lattice.settings import LatticeScenario
+from tissue.workers import LIGHT_SITES, Workers
 
 BLOCK = 12288  # rows in one task for a thread
 UNDECIDED = -1
@@ -111,6 +112,9 @@ class Population:
         """For each phenotype, the row of the state that holds its factor, or -1."""
         return np.array([self.row_of.get(factor_name(name), -1) for name in self.phenotypes])
 
+    def phenotype_counts(self) -> list[int]:
+        return list(_count(self["phenotype"], len(self.phenotypes)).tolist())
+
     def rows_of(self, ids: Array) -> Array:
         """In ascending order, the rows of those of `ids` that are still here."""
         return np.flatnonzero(np.isin(self["id"], ids)) if len(ids) else np.empty(0, np.int64)
@@ -119,12 +123,11 @@ class Population:
         """Follow the lattice, after its contents have been moved about."""
         _locate(self.grid.content, self.grid.occupant, self.code, self.columns.site)
 
-    def sort(self) -> None:
+    def sort(self, workers: Workers) -> None:
         """Put rows in the lattice's order, so that neighboring rows read neighboring memory."""
         order = _renumber(self.grid.content, self.grid.occupant, self.code, self.count)
-        for column in self.columns:
-            for line in np.atleast_2d(column):
-                line[: self.count] = line.take(order)
+        lines = [line[: self.count] for column in self.columns for line in np.atleast_2d(column)]
+        workers.map(lambda line: np.copyto(line, line.take(order)), lines, light=self.count < LIGHT_SITES)
 
 
 class Block(NamedTuple):
@@ -165,6 +168,17 @@ class Census(dict[str, Population]):
     @property
     def tissue(self) -> list[Population]:
         return [cells for cells in self.values() if not cells.endothelial]
+
+
+@kernel
+def _count(phenotypes: Array, kinds: int) -> Array:
+    counts = np.empty(kinds, np.int64)
+    for kind in range(kinds):
+        count, code = np.int32(0), np.int8(kind)
+        for i in range(phenotypes.size):
+            count = np.int32(count + (phenotypes[i] == code))
+        counts[kind] = count
+    return counts
 
 
 @kernel

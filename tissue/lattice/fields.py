@@ -21,7 +21,7 @@ from tissue.lattice.grid import Grid
 from tissue.lattice.medium import SECONDS_PER_HOUR, Bath
 from tissue.lattice.settings import LatticeScenario
 from tissue.lattice.substances import FACES, DiffusingField
-from tissue.workers import Workers
+from tissue.workers import LIGHT_SITES, Workers
 
 
 class Supply(NamedTuple):
@@ -76,8 +76,9 @@ class Fields:
     def __getitem__(self, name: str) -> Array:
         return self._grid.inside(self.values[self.index[name]])
 
-    def means(self) -> list[float]:
-        return list(_sums(self.values) / math.prod(self._grid.shape))
+    def means(self, workers: Workers) -> list[float]:
+        sites = math.prod(self._grid.shape)
+        return [total / sites for total in workers.map(_sum, self.values, light=sites < LIGHT_SITES)]
 
     def advance(self, workers: Workers, *, first: bool) -> None:
         """Take one implicit step, or find the steady state. On the `first` tick no time has passed.
@@ -149,14 +150,11 @@ def _held_faces(field: DiffusingField, grid: Grid) -> Array:
 
 
 @kernel
-def _sums(values: Array) -> Array:
-    sums = np.empty(len(values))
-    for n in range(len(values)):
-        total = 0.0
-        for i in range(values.shape[1]):
-            total += values[n, i]
-        sums[n] = total
-    return sums
+def _sum(values: Array) -> float:
+    total = 0.0
+    for i in range(values.size):
+        total += values[i]
+    return total
 
 
 @kernel

@@ -52,13 +52,13 @@ class Sampler:
     def begin(self, tick: int, *, snapshot: bool) -> None:
         self._tick, self._issued, covered = tick, self._census.issued, self._tally(self._spares)
         for cells in self._census.values():
-            chosen = cells["phenotype"]
+            counts = cells.phenotype_counts()
             for index, phenotype in enumerate(cells.settings.phenotypes.values()):
-                stratum, members = (cells.code - 1) * SLOTS + index, chosen == index
-                self._owed[stratum] += (count := np.count_nonzero(members))
+                stratum, count = (cells.code - 1) * SLOTS + index, counts[index]
+                self._owed[stratum] += count
                 lasting = snapshot or phenotype.action != "die"
                 if count and self._output.events and lasting and not covered[stratum]:
-                    rows = np.flatnonzero(members)[:: -(-count // SPARES)].copy()
+                    rows = np.flatnonzero(cells["phenotype"] == index)[:: -(-count // SPARES)].copy()
                     self._candidates.append(self._records.pack(cells, rows, tick))
         if snapshot:
             self._taken, self._held = np.zeros_like(self._owed), self._hold()

@@ -13,7 +13,7 @@ from tissue.lattice.grid import EMPTY, NECROTIC, NEIGHBORS, VESSEL, WALL, Grid
 from tissue.lattice.schema import Divide, sought
 from tissue.lattice.settings import LatticeScenario
 from tissue.lattice.shoving import Pusher
-from tissue.workers import Workers
+from tissue.workers import LIGHT_SITES, Workers
 
 FREE, WALLS = 0, 1  # the neighbor counts that are always there
 TINY, LARGEST = np.float32(1e-30), 1e30
@@ -25,6 +25,7 @@ class Senses(NamedTuple):
     fields: Array
     counts: Array
     crowding: int
+    age: int
     timers: Array  # conditions whose target is the timer's row
     requirements: Array  # conditions whose target is a phenotype's bit
     possible: int  # these three hold a bit for each phenotype
@@ -49,8 +50,8 @@ class Sensing:
         self._pushers = pushers
         self._contents = {"free": (EMPTY, EMPTY), "<wall>": (WALL, WALL)}
         self._senses = {name: self._wire(cells) for name, cells in census.items()}
-        self._counts = np.zeros((len(self._contents), grid.content.size), np.uint8)
-        grid.count_neighbors(WALL, WALL, self._counts[WALLS])
+        self._walls = np.zeros_like(grid.content)
+        grid.count_neighbors(WALL, WALL, self._walls)
         self._relatives: dict[str, list[Population]] = {}
         for cells in census.values():
             for variable in cells.variables.values():
@@ -75,6 +76,7 @@ class Sensing:
             fields=np.array(fields, np.int64).reshape(-1, 2),
             counts=np.array(counts, np.int64).reshape(-1, 2),
             crowding=cells.row_of.get("crowding", -1),
+            age=cells.row_of["age"],
             timers=encode(cells, [(test, cells.row_of[key]) for key, test in cells.settings.timers.items()]),
             requirements=encode(cells, [(test, bit) for bit, each in bits.items() for test in each.requires]),
             possible=sum(bit for bit, each in bits.items() if each.rate != 0),
@@ -83,29 +85,42 @@ class Sensing:
         )
 
     def sense(self, workers: Workers, time_h: float, elapsed: float) -> None:
-        for index, (low, high) in enumerate(self._contents.values()):
-            if index != WALLS:
-                self._grid.count_neighbors(low, high, self._counts[index])
-        tasks = blocks(self._census.values())
-        workers.map(lambda block: self._read(block, elapsed), tasks)
-        for source, populations in self._relatives.items():
-            count = sum(map(len, populations))
-            mean = sum(cells[source].sum(dtype=np.float64) for cells in populations) / max(count, 1)
-            for cells in populations:
-                ratio = np.maximum(cells[source], TINY) / np.float32(max(mean, TINY))
-                np.log(ratio, out=cells[f"relative_{source}"])
+        grid, tasks = self._grid, blocks(self._census.values())
+        counts = np.empty((len(self._contents), grid.content.size), np.uint8)
+        counts[WALLS] = self._walls
+        wanted = [(*it, counts[n]) for n, it in enumerate(self._contents.values()) if n != WALLS]
+        workers.map(lambda task: grid.count_neighbors(*task), wanted, light=grid.content.size < LIGHT_SITES)
         constants = self._settings.constants(time_h) | {"dt": elapsed}
-        if derived := [block for block in tasks if block.cells.formulas]:
-            workers.map(lambda block: self._derive(block, constants), derived)
-        for cells, start, stop in tasks:
-            _judge(cells.columns, (start, stop), self._senses[cells.name], self._counts[FREE], elapsed)
+        means: dict[str, np.float32] = {}
+
+        def gather(block: Block) -> list[float]:
+            cells, start, stop = block
+            _read(
+                cells.columns, (start, stop), self._senses[cells.name], self._fields.values, counts, elapsed
+            )
+            return [
+                cells[source][start:stop].sum(dtype=np.float64) if cells in populations else 0.0
+                for source, populations in self._relatives.items()
+            ]
+
+        def judge(block: Block) -> None:
+            cells, start, stop = block
+            for source, populations in self._relatives.items():
+                if cells in populations:
+                    ratio = np.maximum(cells[source][start:stop], TINY) / means[source]
+                    np.log(ratio, out=cells[f"relative_{source}"][start:stop])
+            if cells.formulas:
+                self._derive(block, constants)
+            _judge(cells.columns, (start, stop), self._senses[cells.name], counts[FREE], elapsed)
+
+        light = sum(map(len, self._census.values())) < LIGHT_SITES
+        sums = workers.map(gather, tasks, light=light and not self._relatives)
+        for n, (source, populations) in enumerate(self._relatives.items()):
+            mean = sum(each[n] for each in sums) / max(sum(map(len, populations)), 1)
+            means[source] = np.float32(max(mean, float(TINY)))
+        workers.map(judge, tasks, light=light and not any(it.cells.formulas for it in tasks))
         for cells in self._census.tissue:
             self._close_out_of_reach(cells)
-
-    def _read(self, block: Block, elapsed: float) -> None:
-        cells, start, stop = block
-        _read(cells.columns, (start, stop), self._senses[cells.name], self._fields.values, self._counts)
-        cells["age"][start:stop] += np.float32(elapsed)
 
     def _derive(self, block: Block, constants: dict[str, float]) -> None:
         cells, start, stop = block
@@ -129,9 +144,13 @@ class Sensing:
 
 
 @kernel
-def _read(columns: Columns, rows: tuple[int, int], senses: Senses, fields: Array, counts: Array) -> None:
+def _read(
+    columns: Columns, rows: tuple[int, int], senses: Senses, fields: Array, counts: Array, elapsed: float
+) -> None:
     start, stop = rows
-    sites = columns.site[start:stop].view(np.uint32)
+    sites, age = columns.site[start:stop].view(np.uint32), columns.state[senses.age, start:stop]
+    for i in range(sites.size):
+        age[i] += np.float32(elapsed)
     for k in range(len(senses.fields)):
         out, field = columns.state[senses.fields[k, 0], start:stop], fields[senses.fields[k, 1]]
         for i in range(sites.size):

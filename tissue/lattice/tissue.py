@@ -22,6 +22,7 @@ from tissue.treatment.course import Course
 from tissue.treatment.patient import Patient
 from tissue.vessels.graph import VesselGraph
 from tissue.vessels.growth import Angiogenesis
+from tissue.workers import LIGHT_SITES
 
 
 class Tissue:
@@ -95,7 +96,7 @@ class Tissue:
 
     def sort(self) -> None:
         for cells in self.cells.tissue:
-            cells.sort()
+            cells.sort(self._workers)
 
     def spread(self) -> None:
         self.fields.advance(self._workers, first=self._model.tick == 0)
@@ -110,7 +111,10 @@ class Tissue:
 
     def decide(self) -> None:
         key, own = self._stream("decide"), [it.cells for it in self.decisions.values() if not it.advisor]
-        self._workers.map(lambda block: self.decisions[block.cells.name].decide(block, key), blocks(own))
+        light = all(it.odds for it in self.decisions.values()) and sum(map(len, own)) < LIGHT_SITES
+        self._workers.map(
+            lambda block: self.decisions[block.cells.name].decide(block, key), blocks(own), light=light
+        )
         for decisions in self.decisions.values():
             if decisions.advisor and len(decisions.cells):
                 decisions.take_advice(decisions.advisor)
@@ -123,17 +127,18 @@ class Tissue:
         return [
             *map(len, census.values()),
             necrotic,
+            *(count for cells in census.values() for count in cells.phenotype_counts()),
             *(
-                int(np.count_nonzero(cells["phenotype"] == index))
-                for cells in census.values()
-                for index in range(len(cells.phenotypes))
+                (round(vessels.length(), 3), round(vessels.length(perfused=True), 3), vessels.branch_points())
+                if self.growth
+                else (0.0, 0.0, 0)
             ),
-            round(vessels.length(), 3),
-            round(vessels.length(perfused=True), 3),
-            vessels.branch_points(),
             self._radius(tumor),
             self._radius(necrotic),
-            *(float(f"{mean:.7g}") for mean in (*self.fields.means(), *self.fields.medium.levels.values())),
+            *(
+                float(f"{mean:.7g}")
+                for mean in (*self.fields.means(self._workers), *self.fields.medium.levels.values())
+            ),
             *self.course.observe(),
         ]
 
