@@ -17,13 +17,10 @@ import psutil
 REPEATS = 3
 
 
-def measure(arguments: list[str], cache: Path, out: Path) -> dict[str, float]:
-    environment = os.environ | {"TISSUE_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache)}
+def measure(arguments: list[str], out: Path) -> dict[str, float]:
     command = [sys.executable, "-m", "tissue", "run", "--seed", "1", *arguments, "--out", str(out)]
     begun, largest, together = time.perf_counter(), 0, 0
-    process = psutil.Popen(
-        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    )
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     while process.poll() is None:
         try:
             own, children = process.memory_info().rss, process.children()
@@ -46,7 +43,8 @@ def measure(arguments: list[str], cache: Path, out: Path) -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         arguments, folder = sys.argv[1:] or ["vascular_tumor"], Path(scratch)
-        first, *later = (measure(arguments, folder / "cache", folder / str(n)) for n in range(1 + REPEATS))
+        os.environ.update(dict.fromkeys(("TISSUE_CACHE", "NUMBA_CACHE_DIR"), str(folder / "cache")))
+        first, *later = (measure(arguments, folder / str(n)) for n in range(1 + REPEATS))
     print(f"{'':20}{'first run':>12}{f'median of {REPEATS} more':>20}")
     for row, value in first.items():
         median = statistics.median(run[row] for run in later)
