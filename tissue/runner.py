@@ -1,6 +1,7 @@
 """Take checked settings to a complete run folder."""
 
 import gc
+from contextlib import ExitStack
 
 from tissue.checkpoints.file import Checkpoint
 from tissue.checkpoints.keeper import Keeper
@@ -13,6 +14,7 @@ from tissue.results.run import Run
 from tissue.results.series import SeriesWriter
 from tissue.scenario.base import Progress, Scenario
 from tissue.timing import timed
+from tissue.views import present as drawing
 from tissue.workers import Workers
 
 
@@ -35,8 +37,9 @@ def execute(
     draw: bool = True,
 ) -> Run:
     seconds = resumed.seconds if resumed else {"compile": 0.0, "train": 0.0, "simulate": 0.0, "draw": 0.0}
-    with locked(folder.path):
+    with locked(folder.path), ExitStack() as stack:
         with folder.recording(settings, workers.threads):
+            child = stack.enter_context(drawing.early_child(folder.path)) if draw else None
             with timed(seconds, "train"):
                 model = resumed.model if resumed else settings.build(workers, progress)
             if setup:
@@ -44,16 +47,15 @@ def execute(
                 setup(model)
             _simulate(model, folder, progress, seconds, resumed)
         if draw:
-            from tissue.views.present import present
-
             with timed(seconds, "draw"):
                 model.draw_figures(folder.path)
                 has_picture = model.has_picture
                 del model
                 if resumed:
                     del resumed.model
-                gc.collect()  # the model's arrays make room for the drawing
-                present(folder.path, progress, picture=has_picture)
+                if not child:
+                    gc.collect()  # a large model's arrays make room for the drawing
+                drawing.present(folder.path, progress, picture=has_picture, child=child)
             folder.update(seconds=seconds)
     return Run(folder.path)
 

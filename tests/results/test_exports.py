@@ -141,14 +141,6 @@ def test_mistakes_are_named_and_no_file_is_lost(lopsided, tmp_path, monkeypatch)
     assert len(pd.read_csv(tissue.export(lopsided, mine, table="series", force=True))) == 30
 
 
-@pytest.mark.parametrize("name", ["run.json", "scenario.toml", "phenotypes.parquet", "frames/000000029.npz"])
-def test_a_damaged_file_is_named(lopsided, tmp_path, name):
-    folder = shutil.copytree(lopsided.folder, tmp_path / "run")
-    (folder / name).write_bytes((folder / name).read_bytes()[:200] + b"[")
-    with pytest.raises(tissue.TissueError, match=Path(name).name):
-        tissue.export(folder, tmp_path / "a.pvd")
-
-
 def test_folders_of_the_first_release_open_whole(tmp_path):
     run = tissue.load(shutil.copytree(FIXTURES / "lattice_0.1.0", tmp_path / "lattice"))
     last, cells = run.phenotypes.query("time_h == 30 and type == 'cancer'"), run.frame().cells

@@ -12,6 +12,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from tissue.errors import TissueError
+from tissue.results.damage import reading
 from tissue.results.run import Run
 
 BATCH_ROWS = 131_072
@@ -26,10 +27,9 @@ class Stream(NamedTuple):
 def _read_csv(path: Path) -> pa.Table:
     # Only an empty cell is missing: a name may be "NA" or "null".
     options = pyarrow.csv.ConvertOptions(null_values=[""], timestamp_parsers=["%%"])
-    try:
-        return pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options)
-    except pa.ArrowInvalid as error:
-        raise TissueError(f"'{path}' is not as Tissue wrote it: {error}. Copy it again.") from None
+    with reading(path):
+        table = pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options)
+        return table.rename_columns(table.column_names)  # which decodes them
 
 
 def _unguarded(value: object) -> object:
@@ -39,7 +39,7 @@ def _unguarded(value: object) -> object:
 
 def _parquet_batches(paths: list[Path]) -> Iterator[pa.RecordBatch]:
     for path in paths:
-        with pq.ParquetFile(path) as file:
+        with reading(path), pq.ParquetFile(path) as file:
             for group in range(file.num_row_groups):  # iter_batches would keep what it has read
                 yield from file.read_row_group(group).to_batches(BATCH_ROWS)
 
@@ -58,10 +58,8 @@ def run_stream(run: Run, name: str) -> Stream:
         table = _read_csv(path)
         return Stream(table.schema, iter(table.to_batches(BATCH_ROWS)))
     paths = sorted(path.glob("[0-9]*.parquet")) if path.is_dir() else [path]
-    try:
+    with reading(paths[0]):
         schema = pq.read_schema(paths[0])
-    except pa.ArrowInvalid:
-        raise TissueError(f"'{paths[0]}' is damaged. Copy it again.") from None
     if name == "phenotypes":
         notes = run.dictionary.to_dict("index")
         schema = pa.schema([it.with_metadata(notes.get(it.name, {})) for it in schema])
@@ -70,10 +68,8 @@ def run_stream(run: Run, name: str) -> Stream:
 
 def sweep_stream(folder: Path, name: str | None) -> Stream:
     """The complete runs' rows, each led by its run, seed and parameters. What a run lacks is null."""
-    try:
-        parameters = list(json.loads((folder / "sweep.json").read_text("utf-8-sig"))["parameters"])
-    except (ValueError, LookupError, TypeError):
-        raise TissueError(f"'{folder / 'sweep.json'}' is damaged. Copy it again.") from None
+    with reading(path := folder / "sweep.json"):
+        parameters = list(json.loads(path.read_text("utf-8-sig"))["parameters"])
     listed = _read_csv(folder / "runs.csv")
     for column in (*_SWEEP_COLUMNS, *parameters):
         if column not in listed.column_names:

@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from tissue.views.colors import INK, MUTED, RULE
 
 WIDTH, HEIGHT = 4.2, 2.7  # inches, without the legend
+MAX_CHARTS = 24  # of one kind
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tissue",
@@ -54,6 +55,21 @@ class Section(NamedTuple):
     title: str
     text: str
     items: Sequence[Chart | Table]
+
+
+def packed(sections: Sequence[Section]) -> list[Any]:
+    """Sections of SVG charts, as plain values for JSON."""
+    return [
+        [title, text, [[it.name, it.image.decode(), it.caption] for it in items if isinstance(it, Chart)]]
+        for title, text, items in sections
+    ]
+
+
+def unpacked(sections: list[Any]) -> list[Section]:
+    return [
+        Section(title, text, [Chart(name, image.encode(), caption) for name, image, caption in items])
+        for title, text, items in sections
+    ]
 
 
 @contextmanager

@@ -5,12 +5,12 @@ from typing import Any
 
 from tissue.lattice.columns import with_unit as column_name
 from tissue.reports import charts
-from tissue.reports.charts import Chart, Section, with_unit
+from tissue.reports.charts import MAX_CHARTS, Chart, Section, with_unit
 from tissue.results.run import Run
 from tissue.views import colors
 from tissue.views.look import label
 
-MAX_POINTS, MAX_CHARTS = 2000, 24
+MAX_POINTS = 2000
 
 
 class Courses:

@@ -1,7 +1,5 @@
-"""The report's sections on a lattice: its courses, then its slices and radial profiles."""
+"""The report's sections on a lattice's frames: slices and radial profiles."""
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,8 +8,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tissue.reports import charts
-from tissue.reports.charts import Chart, Section, with_unit
-from tissue.reports.courses import MAX_CHARTS, over_time
+from tissue.reports.charts import MAX_CHARTS, Chart, Section, with_unit
 from tissue.results.frame import Frame
 from tissue.results.run import Run
 from tissue.views import colors
@@ -81,6 +78,7 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
     shells = np.rint(np.sqrt(sum(np.ix_(*offsets)))).astype(np.intp).ravel()
     sites = np.bincount(shells)
     radius, x = np.arange(len(sites)) * last.spacing_um, "distance from the center (µm)"
+    style: Any = {"marker": "o"} if len(sites) == 1 else {}  # a line of one point is not seen
 
     def mean(values: Array) -> Array:
         return np.bincount(shells, values.ravel()) / np.maximum(sites, 1)
@@ -89,7 +87,9 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
     groups = {name: last["type"] == list(palette).index(name) for name in tissue_types(last)}
     palette["necrotic"], groups["necrotic"] = colors.NECROTIC, last["necrotic"]
     legend = [
-        panel.plot(radius, mean(it), color=palette[n], label=n)[0] for n, it in groups.items() if it.any()
+        panel.plot(radius, mean(it), color=palette[n], label=n, **style)[0]
+        for n, it in groups.items()
+        if it.any()
     ]
     found = [charts.chart("profile_cells", panel, legend)]
     paths = run.frame_paths
@@ -99,20 +99,23 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
         panel, legend = charts.axes(name, x, with_unit("mean", last.unit(name))), []
         for frame, shade in zip(map(run.read_frame, chosen), shades, strict=True):
             if name in frame.field_names:
-                text = re.sub(r"^Hour (.*)", r"\1 h", moment(frame.time_h)).lower()
-                legend += panel.plot(radius, mean(frame[f"field_{name}"]), color=shade, label=text)
+                text = f"day {frame.time_h / 24:.3g}" if last.time_h > 72 else f"{frame.time_h:g} h"
+                legend += panel.plot(radius, mean(frame[f"field_{name}"]), color=shade, label=text, **style)
         panel.set_ylim(bottom=0)
         found.append(charts.chart(f"profile_{name}", panel, legend))
     return found
 
 
-def lattice_sections(run: Run) -> Iterator[Section]:
-    yield from over_time(run)
-    if run.frame_paths:
-        plane = Plane(frame := run.frame())
+def frame_sections(run: Run) -> list[Section]:
+    if not run.frame_paths:
+        return []
+    plane = Plane(frame := run.frame())
+    with charts.styled():
         fields = [_field_section(frame, plane, name) for name in frame.field_names[:MAX_CHARTS]]
-        yield Section(
-            "Slices", f"{moment(frame.time_h)}{plane.place}.", [_cell_section(frame, plane), *fields]
-        )
         text = "Means over shells around the tumor's last center, or the lattice's if there is no tumor."
-        yield Section("Radial profiles", text, _profiles(run, frame, plane.core))
+        return [
+            Section(
+                "Slices", f"{moment(frame.time_h)}{plane.place}.", [_cell_section(frame, plane), *fields]
+            ),
+            Section("Radial profiles", text, _profiles(run, frame, plane.core)),
+        ]

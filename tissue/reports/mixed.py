@@ -3,18 +3,16 @@
 from tissue.dosing.figures import courses
 from tissue.dosing.settings import DosingScenario
 from tissue.reports import charts
-from tissue.reports.charts import Chart, Section
+from tissue.reports.charts import MAX_CHARTS, Chart, Section
 from tissue.results.run import Run
 from tissue.views.colors import LINES
-
-MAX_CHARTS = 24
 
 
 def mixed_sections(run: Run) -> list[Section]:
     paths = [*sorted(run.folder.glob("[!.]*.png")), *sorted(run.folder.glob("figures/[!.]*.svg"))]
     drawn = {it.stem: Chart(it.stem, it.read_bytes(), wide=True, kind=it.suffix[1:]) for it in paths}
-    if "dosing" in drawn:
-        course = [drawn.pop("dosing")]
+    if (own := drawn.pop("dosing", None)) and own.kind == "svg":
+        course = [own]
     elif isinstance(run.settings, DosingScenario):
         figure = courses(run.settings, run.series, run.info.get("controllers", {}))
         course = [Chart("dosing", charts.svg(figure), wide=True)]

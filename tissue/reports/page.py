@@ -9,33 +9,41 @@ from tissue.reports.charts import Chart, Section, Table, styled
 from tissue.reports.markup import data_url, document, table
 from tissue.results.run import Run, figure
 
-_UNITS = {"um": "µm", "h": "h", "day": "day", "week": "week", "min": "min", "mm_per_mm3": "mm/mm³"}
+_UNITS = {"mm_per_mm3": "mm/mm³", "nL_per_min": "nL/min", "um": "µm"} | {
+    name: name for name in ("s", "min", "h", "day", "week", "month", "year")
+}
 _SCRIPT = """for (const link of document.querySelectorAll("a[download]"))
   link.href = link.closest("figure").firstChild.src;"""
 
 
-def sections(run: Run) -> list[Section]:
+def course_sections(run: Run) -> list[Section]:
+    """What the metrics and the series show."""
     found: list[Section] = []
     with styled():
         if len(compared := run.info.get("controllers", {})) > 1:
             keys = list({key: None for row in compared.values() for key in row})
             rows = [[_name(key), *(figure(row.get(key, "–")) for row in compared.values())] for key in keys]
             found.append(Section("Controllers", "", [Table(["", *compared], rows)]))
-        if "series" in run.tables and run.path_of("series").stat().st_size:
+        series = run.folder / "series.csv"
+        if run.info["status"] == "complete" or (series.exists() and series.stat().st_size):
             if "lattice" in run.scenario:
-                from tissue.reports.lattice import lattice_sections
+                from tissue.reports.courses import over_time
 
-                found += lattice_sections(run)
+                found += over_time(run)
             else:
                 from tissue.reports.mixed import mixed_sections
 
                 found += mixed_sections(run)
-        found += run.settings.report_sections(run)
-    return [section for section in found if section.items]
+    return found
+
+
+def model_sections(run: Run) -> list[Section]:
+    with styled():
+        return run.settings.report_sections(run)
 
 
 def _name(key: str) -> str:
-    unit = next((it for it in _UNITS if key.endswith(f"_{it}")), "")
+    unit = next((it for it in _UNITS if key.endswith(f"_{it}") and not key.endswith(f"_per_{it}")), "")
     return (f"{key[: -len(unit) - 1]} ({_UNITS[unit]})" if unit else key).replace("_", " ")
 
 
@@ -92,7 +100,7 @@ def page(run: Run, found: list[Section], notice: str) -> str:
     tiles = "".join(
         f"<div><b>{escape(_short(it))}</b>{escape(_name(key))}</div>" for key, it in metrics.items()
     )
-    top = f'<p class="notice">{escape(notice)}</p>' if notice else ""
+    top = "".join(f'<p class="notice">{escape(str(it))}</p>' for it in (info.get("notice"), notice) if it)
     if picture.exists():
         caption = f"Under the controller {compared[0]}." if len(compared) > 1 else ""
         top += _item(Chart("tissue", picture.read_bytes(), caption, wide=True, kind="png"))

@@ -61,4 +61,4 @@ def report(run: Source, *, figures: str | Path | None = None, force: bool = Fals
     """Write the run's `report.html` afresh and, into the folder `figures`, each of its charts as SVG."""
     from tissue.views.present import write_report
 
-    return write_report(load(run), picture=None, figures=figures, force=force)
+    return write_report(load(run), figures, force=force)

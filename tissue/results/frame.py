@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tissue.errors import TissueError, suggest
+from tissue.results.damage import reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2  # format 1 has no table of cells
 Array = NDArray[Any]
+_ALWAYS = ("time_h", "spacing_um", "type", "phenotype", "necrotic")
 
 
 class Frame:
@@ -25,35 +27,35 @@ class Frame:
     def __init__(self, path: Path, scenario: dict[str, Any]) -> None:
         self.path, self.scenario = path, scenario
         self._arrays: dict[str, Array] = {}
-        try:
+        self.shape: tuple[int, ...] = tuple(scenario["lattice"]["shape"])
+        with reading(path):
             with zipfile.ZipFile(path) as archive:
                 self.names = [name.removesuffix(".npy") for name in archive.namelist()]
-        except zipfile.BadZipFile:
-            raise self._damaged(path) from None
-        if "format" in self.names and self["format"] > FORMAT:
-            raise TissueError(
-                f"'{path}' has format {self['format']}; this release reads {FORMAT}. Upgrade Tissue."
-            )
-        self.time_h, self.spacing_um = float(self["time_h"]), float(self["spacing_um"])
-        self.shape: tuple[int, ...] = tuple(scenario["lattice"]["shape"])
+            if "format" in self.names and self["format"] > FORMAT:
+                raise TissueError(
+                    f"'{path}' has format {self['format']}; this release reads {FORMAT}. Upgrade Tissue."
+                )
+            self.time_h, self.spacing_um = float(self["time_h"]), float(self["spacing_um"])
         self.field_names = [name.removeprefix("field_") for name in self.names if name.startswith("field_")]
+        if not set(self.field_names) <= set(scenario.get("fields", ())):
+            raise self._misfit()
 
     def __repr__(self) -> str:
         return f"<Frame at {self.time_h:g} h of {self.path.parent.parent}>"
 
-    @staticmethod
-    def _damaged(path: Path) -> TissueError:
-        return TissueError(f"'{path}' is damaged. Copy it again, or remove that frame to use the others.")
+    def _misfit(self) -> TissueError:
+        scenario = self.path.parent.parent / "scenario.toml"
+        return TissueError(f"'{self.path}' does not fit '{scenario}'. Put back the one that the run wrote.")
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self.names and name in ("time_h", "spacing_um", "type"):
-            raise self._damaged(self.path)
+        if name not in self.names and name not in _ALWAYS:
+            raise TissueError(f"'{self.path}' has no array '{name}'. {suggest(name, self.names)}")
         if name not in self._arrays:
-            try:
-                with np.load(self.path, allow_pickle=False) as archive:
-                    self._arrays[name] = archive[name]
-            except (ValueError, zipfile.BadZipFile):
-                raise self._damaged(self.path) from None
+            with reading(self.path), np.load(self.path, allow_pickle=False) as archive:
+                values = archive[name]
+            if name == "type" and (values.shape != self.shape or values.max() >= len(self.scenario["types"])):
+                raise self._misfit()
+            self._arrays[name] = values
         return self._arrays[name]
 
     @property
@@ -65,11 +67,7 @@ class Frame:
     def _store(self) -> "CellStore | None":
         from tissue.results.frame_cells import find_cells
 
-        try:
-            return find_cells(self.path, self.time_h)
-        except ValueError:
-            problem = "is damaged, or else phenotypes.parquet is. Copy the folder again."
-            raise TissueError(f"'{self.path.with_suffix('.parquet')}' {problem}") from None
+        return find_cells(self.path, self.time_h)
 
     @property
     def has_states(self) -> bool:
@@ -109,7 +107,7 @@ class Frame:
         column = self._store.states.get(name, [name])[0]
         table = self._store.read([*POSITION, column])
         values = np.full(self.shape, np.nan, np.float64 if name == "lineage" else np.float32)
-        values.ravel()[site_numbers(table, self.shape, self.spacing_um)] = table[column].to_numpy()
+        values.ravel()[site_numbers(table, self["type"].shape, self.spacing_um)] = table[column].to_numpy()
         return values
 
     def core(self) -> list[int]:
@@ -137,7 +135,7 @@ class Frame:
         if store := self._store:
             own = [column for key, (column, _) in store.states.items() if key not in self.field_names]
             stored = store.read(["cell_id", "lineage", *labels, *POSITION, *own])
-            sites, table = site_numbers(stored, self.shape, self.spacing_um), stored.to_pandas()
+            sites, table = site_numbers(stored, self["type"].shape, self.spacing_um), stored.to_pandas()
             table = table.assign(**{key: table[key].cat.set_categories(it) for key, it in labels.items()})
         else:
             sites = np.flatnonzero(self["type"] >= 0)

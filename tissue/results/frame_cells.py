@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from tissue.results.damage import reading
+
 POSITION = ("x_um", "y_um", "z_um")
 
 
@@ -24,7 +26,7 @@ class CellStore(NamedTuple):
     def read(self, columns: Sequence[str]) -> pa.Table:
         parts = []
         for path, group in self.groups:
-            with pq.ParquetFile(path) as file:
+            with reading(path), pq.ParquetFile(path) as file:
                 shared = "sampled" in file.schema_arrow.names and path.parent.name != "frames"
                 part = file.read_row_group(group, [*columns, "time_h", "sampled"] if shared else columns)
             if shared:
@@ -41,7 +43,8 @@ def find_cells(frame: Path, time_h: float) -> CellStore | None:
     paths = [path for path in (own, dataset) if path.exists()][:1]
     groups, states = [], None
     for path in paths or sorted(dataset.with_suffix(".parts").glob("[0-9]*.parquet")):
-        metadata = pq.read_metadata(path)
+        with reading(path):
+            metadata = pq.read_metadata(path)
         if (states := (metadata.metadata or {}).get(b"states")) is None:
             return None
         for group in range(metadata.num_row_groups):

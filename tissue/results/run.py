@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tissue.errors import TissueError, suggest
+from tissue.results.damage import damaged, reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,32 +47,40 @@ class Run:
         self.folder, path = folder, folder / "run.json"
         if not path.is_file():
             inside = sorted(str(it.parent) for it in folder.glob("*/run.json"))
+            inside += [str(it) for it in folder.parents[:1] if (it / "run.json").is_file()]
+            inside += sorted(str(it.parent) for it in folder.glob("runs/*/run.json"))
             hint = f"Did you mean '{inside[0]}'?" if inside else "Name a folder that `tissue run` wrote."
-            raise TissueError(f"'{folder}' is not a run folder: it holds no run.json. {hint}")
-        try:
+            cause = "it holds no run.json" if folder.is_dir() else "there is no such folder"
+            raise TissueError(f"'{folder}' is not a run folder: {cause}. {hint}")
+        with reading(path):
             self.info: dict[str, Any] = json.loads(path.read_text("utf-8-sig"))
             newer = self.info["format"] > FORMAT
-        except (ValueError, LookupError, TypeError):
-            raise TissueError(f"'{path}' is damaged, or is no run's. Copy the folder again.") from None
         if newer:
             problem = f"has format {self.info['format']}, and this release reads {FORMAT}. Upgrade Tissue."
             raise TissueError(f"'{path}' {problem}")
+        tables = (self.info.get(key, {}) for key in ("metrics", "seconds", "controllers"))
+        if "status" not in self.info or not all(isinstance(it, dict) for it in tables):
+            raise damaged(path)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 
     @property
     def metrics(self) -> dict[str, Any]:
-        return dict(self.info["metrics"])
+        return dict(self.info.get("metrics", {}))
 
     @cached_property
     def scenario(self) -> dict[str, Any]:
         """`scenario.toml`, as written."""
-        path = self.folder / "scenario.toml"
-        try:
-            return tomllib.loads(path.read_text("utf-8-sig"))
-        except ValueError as error:
-            raise TissueError(f"'{path}' is damaged: {error}. Copy the folder again.") from None
+        with reading(path := self.folder / "scenario.toml"):
+            table = tomllib.loads(path.read_text("utf-8-sig"))
+            # What frames are read by. Checking every key, as `settings` does, would load the engine.
+            _ = table["model"], table["duration"]
+            if "lattice" in table or self.frame_paths:
+                _ = table["lattice"]["shape"][2], [it["unit"] for it in table.get("fields", {}).values()]
+                for kind in table["types"].values():
+                    _ = kind["tumor"], [it["action"] for it in kind["phenotypes"].values()]
+        return table
 
     @cached_property
     def settings(self) -> "Scenario":
@@ -97,14 +106,21 @@ class Run:
         import pandas as pd
 
         path = self.path_of(name)
+        read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
+        if not options:
+            with reading(path):
+                return read(path)
         try:
-            return pd.read_csv(path, **options) if path.suffix == ".csv" else pd.read_parquet(path, **options)
-        except ValueError as error:
-            raise TissueError(f"'{path}' cannot be read: {error}") from None
+            return read(path, **options)
+        except ValueError as error:  # the options may be at fault
+            raise TissueError(f"'{path}' cannot be read so: {error}") from None
 
     @property
     def series(self) -> "pd.DataFrame":
-        return self.table("series")
+        series = self.table("series")
+        if "time_h" not in series or not all(kind.kind in "iufb" for kind in series.dtypes):
+            raise damaged(self.path_of("series"))
+        return series
 
     @property
     def phenotypes(self) -> "pd.DataFrame":
@@ -121,13 +137,16 @@ class Run:
         import pandas as pd
 
         if "dictionary" in self.tables:
-            return self.table("dictionary", keep_default_na=False, index_col="column")
+            with reading(path := self.path_of("dictionary")):
+                table = pd.read_csv(path, dtype=str, keep_default_na=False)
+                return table.set_index("column")[["role", "unit", "description"]]
         # Runs of the first release have none.
         import pyarrow.dataset
 
         from tissue.lattice.dictionary import all_columns
 
-        present = pyarrow.dataset.dataset(self.path_of("phenotypes"), format="parquet").schema.names
+        with reading(path := self.path_of("phenotypes")):
+            present = pyarrow.dataset.dataset(path, format="parquet").schema.names
         columns = all_columns(self.settings).values()  # type: ignore[arg-type]
         return pd.DataFrame([it for it in columns if it.column in present]).set_index("column")
 
@@ -141,6 +160,8 @@ class Run:
         """The metrics of a dosing run, one row a controller."""
         import pandas as pd
 
+        if "controllers" not in self.info:
+            raise TissueError(f"'{self.folder}' has no controllers to compare. Its figures are in `metrics`.")
         return pd.DataFrame.from_dict(self.info["controllers"], orient="index").rename_axis("controller")
 
     @property

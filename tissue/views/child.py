@@ -1,8 +1,11 @@
 """Draw in a child process, because VTK crashes where it finds no OpenGL driver."""
 
+import gc
 import json
+import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,58 +21,74 @@ class NoDriverError(TissueError):
 
 
 class Child:
-    """A job of `_work`, which starts at once."""
+    """It loads its libraries at once, which takes longer than most drawing, and then waits for one job."""
 
-    def __init__(self, job: str, run: Run, look: Look, numbers: list[int], path: Path | None) -> None:
-        order = {"job": job, "folder": str(run.folder), "numbers": numbers, "path": path and str(path)}
-        # -P keeps the user's own files off the child's import path.
+    def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, json.dumps(order | {"look": look}, default=_plain)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            [sys.executable, "-P", "-m", __name__],  # -P keeps the user's own files off the import path
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
+            bufsize=0,
         )
 
-    def wait(self) -> None:
-        try:
-            said = self._process.communicate()[1].strip().splitlines()
-        finally:
-            self.stop()
+    def start(self, job: str, run: Run, look: Look, numbers: list[int], path: Path | None) -> None:
+        order = {"job": job, "look": look, "numbers": numbers}
+        order |= {"folder": str(run.folder.absolute()), "path": path and str(path.absolute())}
+        assert self._process.stdin
+        with suppress(OSError):  # it has died, and `wait` will say why
+            self._process.stdin.write(json.dumps(order, default=_plain).encode() + b"\n")
+
+    def wait(self) -> Any:
+        """What the job returned."""
+        answer, complaints = self._process.communicate()
+        said = complaints.decode(errors="replace").strip().splitlines()
         if self._process.returncode in (1, 2) and said:
             raise TissueError(said[-1])
         if self._process.returncode == -9:
             raise TissueError("drawing was killed, most likely for lack of memory.")
         if self._process.returncode:
             raise NoDriverError(f"drawing {NO_DRIVER}, or save an .html scene, which needs none.")
+        return json.loads(answer.splitlines()[-1])
 
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
 
 
 def _plain(value: Any) -> Any:
     return sorted(value) if isinstance(value, frozenset) else float(value)
 
 
-def _work(job: str, folder: str, look: list[Any], numbers: list[int], path: str | None) -> None:
+def _work() -> Any:
+    gc.disable()  # imports make no garbage, and collecting would take a fifth of their time
+    from tissue.reports.charts import packed
+    from tissue.reports.lattice import frame_sections
     from tissue.views import picture
 
-    run, chosen = Run(Path(folder)), Look(*look)._replace(hidden=frozenset(look[1]))
-    if path is None:
+    gc.freeze()
+    gc.enable()
+    if not (line := sys.stdin.buffer.readline()):  # the parent is gone
+        return None
+    order = json.loads(line)
+    job, run, numbers, look = order["job"], Run(Path(order["folder"])), order["numbers"], Look(*order["look"])
+    look = look._replace(hidden=frozenset(look.hidden))
+    if order["path"] is None:
         from tissue.views.window import Window
 
-        Window(run, chosen, numbers[0]).open()
-    elif job in ("still", "quick still"):
-        picture.save_still(run, chosen, numbers[0], Path(path), 2 if job == "still" else 1)
+        Window(run, look, numbers[0]).open()
+    elif job in ("panels", "movie"):
+        save = picture.save_panels if job == "panels" else picture.save_movie
+        save(run, look, numbers, Path(order["path"]))
     else:
-        (picture.save_panels if job == "panels" else picture.save_movie)(run, chosen, numbers, Path(path))
+        picture.save_still(run, look, numbers[0], Path(order["path"]), 2 if job == "still" else 1)
+    return packed(frame_sections(run)) if job == "picture and charts" else None
 
 
 if __name__ == "__main__":
     try:
-        _work(**json.loads(sys.argv[1]))
+        print("\n" + json.dumps(_work()), flush=True)
     except (TissueError, OSError) as error:
         sys.stderr.buffer.write(f"\n{error}".encode())
         sys.exit(2)
+    os._exit(0)  # every file is closed, and the parent need not wait for VTK to unload

@@ -93,10 +93,9 @@ class Composer:
         surfaces = self._vessels(frame, look, removed, layers)
         if look.field in frame.field_names:
             surfaces.append(("", self._field(frame, look, viewpoint(frame.shape, look.cut), scales)))
-        caption = [
-            " × ".join(f"{side * frame.spacing_um:g}" for side in frame.shape if side > 1 or not flat) + " µm"
-        ]
-        caption += ["Cut open; counts are of all cells"] * bool(removed.any())
+        sides = [side for side in frame.shape if side > 1 or frame.shape.count(1) > 1]
+        caption = [" × ".join(f"{side * frame.spacing_um:g}" for side in sides) + " µm"]
+        caption += ["Cut open; counts are of all cells"] * bool(removed.any() and counts.any())
         caption += ["A color for each founder's descendants"] * (look.color == "lineage")
         surfaces = [it for it in surfaces if it[1].n_points]
         legend = layers, phenotypes, scales, moment(frame.time_h), caption

@@ -8,7 +8,7 @@ from tissue.views.colors import ARTERY, FIELDS, VEIN, Array, ramp, rgb
 
 SMOOTHING_PASSES = 3
 PARENT_RADIUS, NEW_RADIUS, THINNEST = 0.58, 0.33, 0.12
-MANY_SEGMENTS = 20_000
+FEW_SEGMENTS, MANY_SEGMENTS = 200, 20_000
 
 
 def _smoothed(frame: Frame) -> Array:
@@ -46,7 +46,7 @@ def tubes(frame: Frame, removed: Array, *, keep_parents: bool) -> list[pv.PolyDa
             lines = pv.PolyData(points, lines=np.column_stack([np.full(count, 2), edges[chosen]]).ravel())
             lines.point_data["color"] = colors
             lines.point_data["radius"] = radii if known else np.full(len(points), radius)
-            sides = 10 if count < MANY_SEGMENTS else 5
+            sides = 24 if count < FEW_SEGMENTS else 10 if count < MANY_SEGMENTS else 5
             meshes.append(lines.strip(join=True).tube(scalars="radius", absolute=True, n_sides=sides))
             meshes[-1].rename_array("TubeNormals", "Normals")
     return meshes
@@ -75,7 +75,7 @@ def isosurface(values: Array, level: float, limits: tuple[float, float]) -> pv.P
         mesh.point_data["Normals"] = np.ascontiguousarray(mesh.point_data["Normals"][:, ::-1])
         mesh.regular_faces = np.ascontiguousarray(mesh.regular_faces[:, ::-1])
         if thin.sum() == 1:
-            lines = mesh.slice(thin.astype(float), 0.9 * thin)
+            lines = mesh.slice(normal=thin.astype(float), origin=0.9 * thin)
             lines.clear_data()
             mesh = lines.strip(join=True).tube(radius=0.2, n_sides=6)
             mesh.rename_array("TubeNormals", "Normals")

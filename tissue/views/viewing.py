@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -77,5 +78,7 @@ def show(
 
         save_page(run, look, numbers[0], path)
     else:
-        Child(job, run, look, numbers, path).wait()
+        with closing(Child()) as child:
+            child.start(job, run, look, numbers, path)
+            child.wait()
     return path
