@@ -92,7 +92,7 @@ def test_names_units_and_blanks(read):
     [
         ("", "is empty"),
         ("name,dose\n", "no rows"),
-        ("name,dos\na,1\n", "line 1: the header lacks 'dose' or 'amount'"),
+        ("name,dos\na,1\n", "line 1: the header lacks 'dose'"),
         ("name,dose,Dose\na,1,2\n", "mean the same"),
         ("name,dose\n\na,1,5\n", "line 3: has more than 2 values"),
         ("name,dose\na,1\nb,\n", "line 3: dose has no value"),

@@ -15,10 +15,10 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,7 @@ from tissue import spellings
 from tissue.errors import TissueError
 
 MAX_BYTES = 256 * 2**20  # of a text file, or of a workbook once unpacked
+MAX_LINE = 2**20  # characters
 HEADER_ROWS = 50  # the header is sought among this many rows
 SEPARATORS = "\t;, "
 
@@ -124,22 +125,26 @@ class Table:
         return self.cells[self.names.index(self._named(column))]
 
 
-def read_table(path: str | Path, header: Sequence[Column], *, headerless: Sequence[str] = ()) -> Table:
+def read_table(
+    path: str | Path, header: Sequence[Column], *, headerless: Sequence[str] = (), max_rows: int = MAX_BYTES
+) -> Table:
     """Read the table whose header is the first row that has every column in `header`.
 
     Where a format allows a file with no header, `headerless` names its columns in order. A table with
-    no rows is refused. Every fault is a `TableError`.
+    no rows is refused, as is one with over `max_rows`. Every fault is a `TableError`.
     """
     path = Path(path)
     try:
         _check_size(path, path.stat().st_size)
         separator, skipped, names, headed = _layout(path, header, headerless)
         with closing(_rows(path, separator)) as rows:
-            lines, cells = _columns(path, islice(rows, skipped, None), len(names))
+            lines, cells = _columns(path, islice(rows, skipped, skipped + max_rows + 1), len(names))
     except OSError as error:
         raise TableError(path, 0, f"cannot be read ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
         raise TableError(path, 0, "is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from None
+    if len(lines) > max_rows:
+        raise TableError(path, int(lines[-1]), f"is past the limit of {max_rows:,} rows. Split the table.")
     return Table(path, names, lines, headed, separator, cells)
 
 
@@ -166,7 +171,7 @@ def _matches(names: Sequence[str], column: Column) -> list[str]:
 
 
 def _listed(columns: Sequence[Column]) -> str:
-    return ", ".join(f"'{c}'" if isinstance(c, str) else " or ".join(map(repr, c[:3])) for c in columns)
+    return ", ".join(f"'{c if isinstance(c, str) else c[0]}'" for c in columns)
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -200,6 +205,7 @@ def _layout(path: Path, header: Sequence[Column], headerless: Sequence[str]) -> 
                 break  # data or a header, which must not be passed over as a title
     lacking = [column for column in header if not _matches(names, column)]
     problem = f"the header lacks {_listed(lacking)}" if count else "no header was found"
+    problem += "" if separator else " in the first sheet, the only one that is read"
     raise TableError(path, line if count else 0, f"{problem}. Head the columns {_listed(header)}.")
 
 
@@ -211,7 +217,7 @@ def _rows(path: Path, separator: str, strict: bool = True) -> Any:
 def _text_rows(path: Path, separator: str, strict: bool) -> Iterator[Row]:
     padded = re.compile(rf'(?<=") +(?={separator}|\r?$)')
     with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = (padded.sub("", text) if '" ' in text else text for text in file)
+        lines = (padded.sub("", text) if '" ' in text else text for text in _lines(path, file))
         reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
         try:
             for row in reader:
@@ -220,6 +226,15 @@ def _text_rows(path: Path, separator: str, strict: bool) -> Iterator[Row]:
         except csv.Error as error:
             if strict:
                 raise TableError(path, line, f"cannot be split ({error}). Check its quotes.") from None
+
+
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    for line, text in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+        if len(text) > MAX_LINE:
+            raise TableError(
+                path, line, f"is longer than the limit of {MAX_LINE:,} characters. Is it a table?"
+            )
+        yield text.replace("\0", "")  # fixed-width exports pad with these
 
 
 def _sheet_rows(path: Path) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -55,12 +56,11 @@ def read_list(settings: LatticeScenario) -> CellList:
     codes = _codes(settings, table)
     if not inside.all() and settings.initial.outside == "refuse":
         needed = np.maximum(shape, np.floor(2 * np.abs(positions).max(axis=0) / spacing) + 1)
+        sides = ", ".join(f"{side:.0f}" for side in needed)
         table.require(
             inside,
-            f"this cell lies outside the lattice, as do {np.count_nonzero(~inside):,} of"
-            f" {len(table):,} in all. "
-            "Positions are from its center. Set lattice.shape ="
-            f" [{', '.join(f'{side:.0f}' for side in needed)}], "
+            f"this cell lies outside the lattice, as do {np.count_nonzero(~inside):,} of {len(table):,} in "
+            f"all. Positions are from its center. Set lattice.shape = [{sides}], "
             'or initial.outside = "drop".',
         )
     return CellList(table, np.where(inside[:, None], indices, 0).astype(np.int64), codes, inside)
@@ -83,7 +83,11 @@ def _fold(label: str) -> str:
     """A type as a file may spell it: `1.000e+00` is 1, and `Tumor cell` is tumor_cell."""
     if re.fullmatch(r"\d+([.,]\d*)?([eE][-+]?\d{1,2})?", label):
         return f"{float(label.replace(',', '.')):.15g}"
-    return re.sub(r"[\W_]+", "_", label.casefold())
+    # A sign at the end of a word stays: CD8+ is not CD8-, nor -1 type 1.
+    words = re.findall(
+        r"(?:^-)?[^\W_]+(?:[+-]+(?![^\W_])|\+)?", unicodedata.normalize("NFKC", label).casefold()
+    )
+    return "_".join(words) or label
 
 
 def _codes(settings: LatticeScenario, table: Table) -> Array:
@@ -159,11 +163,9 @@ def place_listed(settings: LatticeScenario, grid: Grid) -> Placed:
     }
     if account["placed"] < len(table):
         logging.getLogger("tissue").warning(
-            "Of the {rows:,} listed cells, {placed:,} are on their own site and {moved:,} on the"
-            " nearest free one; "
-            "{dropped_shared:,} sharing a site and {dropped_outside:,} outside were dropped.".format(
-                **account
-            )
+            "Of the {rows:,} listed cells, {placed:,} are on their own site and {moved:,} on the nearest "
+            "free one; {dropped_shared:,} sharing a site and {dropped_outside:,} outside were "
+            "dropped.".format(**account)
         )
     variables = {
         name: table.numbers(column, blank=True, ignore="^skip$")[placed]

@@ -14,7 +14,10 @@ from tissue_models.prostate.prior import Prior
 from tissue_models.prostate.records import Record
 
 NOISE = 0.5**0.5  # the standard deviation, in ng/ml, at which the cost is minus the log posterior
-MEMBERS, GENERATIONS, ISLANDS = 32, 250, 8
+PENALTY = 1e4
+HEAVY_PENALTY = 1e16  # in the search, so that no misfit can pay for a broken constraint
+MEMBERS = 64  # of an island
+ROUNDS = [(10, 90), (4, 110), (1, 250)]  # islands, and their generations
 
 
 class Problem(NamedTuple):
@@ -40,14 +43,20 @@ def pose(record: Record, prior: Prior | None) -> Problem:
 def fit(record: Record, prior: Prior | None, seed: int) -> tuple[Array, float]:
     """The best parameters, as one column, and their cost. Without a prior, this is plain least squares."""
     problem = pose(record, prior)
-    # The cost has many basins. Islands each settle in one, and then the best of each island compete.
-    rng, founders = np.random.default_rng(seed), []
-    for island in range(ISLANDS):
-        genes = _evolve(problem, rng.random((13, 2 * MEMBERS)), stream(seed, island, "island"), GENERATIONS)
-        founders.append(genes[:, : 2 * MEMBERS // ISLANDS])
-    genes = _evolve(problem, np.tile(np.hstack(founders), 2), stream(seed, 0, "final"), GENERATIONS)
-    best = _unwarp(genes[:, :1].copy(), problem.highest)
-    return best, float(costs(best, problem, 1e4)[0])
+    # The cost has many basins. Islands each settle in one, and only the best islands go on.
+    islands = list(np.random.default_rng(seed).random((ROUNDS[0][0], 13, MEMBERS)))
+    for turn, (count, generations) in enumerate(ROUNDS):
+        islands = [
+            _evolve(problem, np.tile(genes, 2), stream(seed, n, f"round {turn}"), generations)
+            for n, genes in enumerate(islands[:count])
+        ]
+        islands.sort(key=lambda genes: costs(_leader(genes, problem), problem, HEAVY_PENALTY)[0])
+    best = _leader(islands[0], problem)
+    return best, float(costs(best, problem, PENALTY)[0])
+
+
+def _leader(genes: Array, problem: Problem) -> Array:
+    return np.asarray(_unwarp(genes[:, :1].copy(), problem.highest))
 
 
 @kernel
@@ -115,8 +124,7 @@ def _evolve(problem: Problem, genes: Array, key: int, generations: int) -> Array
                     crossover < 1 and uniform(key, draw + 1 + i // 8, i % 8) > crossover
                 )
                 trial[i, n] = own if kept else gene
-        # A far heavier penalty than the paper's, so that no misfit can pay for a broken constraint.
-        tried, wins, squares = costs(_unwarp(trial, problem.highest), problem, 1e16), 0.0, 0.0
+        tried, wins, squares = costs(_unwarp(trial, problem.highest), problem, HEAVY_PENALTY), 0.0, 0.0
         for n in range(size):
             if tried[n] <= scores[n]:
                 scores[n], wins, squares = tried[n], wins + step[n], squares + step[n] ** 2

@@ -22,10 +22,15 @@ FULL_PHASE = 180  # days of values after which a phase replaces the one before a
 BEND = 0.5  # the rise in level, past the values, by which growth has halved
 MODEL_SHARE = (1.0, 5.0)  # of a beta distribution
 PERSISTENCE = 0.7  # the share of a change in the pace of regrowth that the next cycle keeps
+HEIGHT = 0.35  # the spread of the log of how far PSA regrows, at a given pace
+DELAY = (5, 25)  # days by which regrowth starts later than it last did: the mean and the spread
+SURPRISE = 0.15  # the spread of a change in level over a phase that none of these explains
 RELAPSE = 0.15  # the chance, in each course, of resistance that nothing has foretold
+RELAPSE_PACE = 0.5  # the log of how much faster PSA regrows after it
 RESTART_SPREAD = 0.15  # the logistic scale of one patient's level at restarts
 UNPROMPTED, UNPROMPTED_DAYS = 0.2, 500  # the share of restarts that PSA does not prompt, and their mean wait
 RESPONSE = 4.0  # ng/ml, above which a course is seldom ended
+SHORTEST_BREAK = 45  # days; a shorter off period says nothing of when doctors restart
 
 
 def forecast(posterior: Posterior, cycles: Cycles, observed: bool, rng: np.random.Generator) -> Array:
@@ -96,14 +101,15 @@ class Futures:
         self._level, self._state = posterior.levels(now)[0, who], posterior.states(now)[0][:, who]
         self._share = rng.beta(*MODEL_SHARE, FUTURES)
         self._pace, self._nadir = np.zeros((2, FUTURES))  # logs, relative to the patterns
-        ended = np.arange(self.first)
-        self._longest_course = np.diff(record.starts)[ended[record.is_on(ended)]].max(initial=0)
+        self._relapse = np.zeros(FUTURES)  # a daily rate
+        gaps = np.diff(np.unique(record.measured[0]))
+        self._half_gap = np.median(gaps) / 2 if len(gaps) > 1 else 14  # PSA prompts nothing between visits
+        ended, lengths = np.arange(self.first), np.diff(record.starts)[: self.first]
+        self._longest_course = lengths[record.is_on(ended)].max(initial=0)
         self._restart = level(cycles.restart_psa) + cycles.restart_spread * rng.standard_normal(FUTURES) * 0.8
-        for phase in ended[~record.is_on(ended) & (ended > 0)]:
-            self._learn_restart(posterior.levels(record.switches[[phase]])[0, who])
-
-    def _learn_restart(self, seen: Array) -> None:
-        self._restart += self._rng.beta(3, 1.5, FUTURES) * (seen - self._restart)
+        for phase in ended[~record.is_on(ended) & (ended > 0) & (lengths >= SHORTEST_BREAK)]:
+            seen = posterior.levels(record.switches[[phase]])[0, who]
+            self._restart += rng.beta(1.5, 1, FUTURES) * (seen - self._restart)  # a habit, or a one-off
 
     def begin(self, on: bool, since: int) -> None:
         """Draw how the phase differs from its pattern, from `since` days into it."""
@@ -113,16 +119,20 @@ class Futures:
         self._states = _unrolled(self._posterior.parameters[:, who], state, on)
         self._model = level(self._states.sum(axis=1))
         unknown = 1 - min(1, since / FULL_PHASE)  # a phase well under way is its own pattern
-        luck = rng.standard_t(5, (3, FUTURES))
+        luck = rng.standard_t(5, (5, FUTURES))
         if on:
             drift = np.log(cycles.nadir_ratio) + 0.3 * self._pace + 0.8 * cycles.nadir_spread * luck[0]
             self._nadir = 0.5 * self._nadir + unknown * drift
             relapsing = rng.random(FUTURES) < RELAPSE
             self._relapse = relapsing * rng.lognormal(np.log(0.008), 0.5, FUTURES)
         else:
-            drift = -np.log(cycles.off_ratio) + cycles.off_spread * luck[0]
+            drift = (
+                -np.log(cycles.off_ratio) + cycles.off_spread * luck[0] + RELAPSE_PACE * (self._relapse > 0)
+            )
             self._pace = (PERSISTENCE * self._pace + max(unknown, 0.4) * drift).clip(-3, 3)
-        self._height = np.exp(0.25 * luck[1].clip(-8, 8) - 0.12 * unknown)
+            self._delay = unknown * rng.normal(*DELAY, FUTURES)
+            self._restart += RESTART_SPREAD * 0.7 * luck[4]
+        self._height, self._surprise = np.exp(HEIGHT * luck[1].clip(-8, 8)), unknown * SURPRISE * luck[3]
         self._noise = self._posterior.noisiness[who] * np.array(
             [ASSAY * luck[2], WANDER * rng.normal(size=FUTURES)]
         )
@@ -131,7 +141,10 @@ class Futures:
     def _clock(self, since: float) -> Array | float:
         """Days since the phase was begun, at each future's own pace."""
         days = max(since - self._since, 0)
-        return days if self._on else days * np.exp(self._pace)
+        if self._on:
+            return days
+        waited = self._delay * -np.expm1(-days / (np.abs(self._delay) + 30))
+        return np.asarray((days - waited) * np.exp(self._pace))
 
     def levels(self, since: float) -> Array:
         days, everyone = self._clock(since), np.arange(FUTURES)
@@ -147,6 +160,7 @@ class Futures:
                 own = level(np.maximum(start + self._height * (psa_at(own) - psa_at(first)), start / 3))
         # The model's vote is bounded, since it can grow without limit from cells that no value has shown.
         pooled = own + self._share * np.tanh(model - own)
+        pooled = pooled - self._surprise * np.expm1(-max(since - self._since, 0) / 100)
         if self._on:
             pooled = pooled + np.log1p(self._relapse * days) * 2 * -np.expm1(-days / 200)
         return np.asarray(pooled)
@@ -170,22 +184,23 @@ class Futures:
     def lasting(self, since: int) -> Array:
         """How well each future explains that the phase has lasted until the day before."""
         if not self._on:
-            return self._waiting(since - 14) + 1e-300
+            return self._waiting(since - self._half_gap) + 1e-300
         overdue = self._longest_course and since > 1.3 * self._longest_course
-        return 1 - 0.75 * self._responding(self._longest_course) if overdue else np.ones(FUTURES)
+        return 1 - 0.85 * self._responding(self._longest_course) if overdue else np.ones(FUTURES)
 
     def ending(self, length: int) -> Array:
         """How well each future explains that the phase ended when it did."""
         if self._on:
             return 0.1 + self._responding(length)
-        return np.asarray((self._waiting(length - 14) - self._waiting(length + 14)).clip(0) + 1e-300)
+        before, after = self._waiting(length - self._half_gap), self._waiting(length + self._half_gap)
+        return np.asarray((before - after).clip(0) + 1e-300)
 
     def end(self, length: int, weights: Array) -> None:
         days, everyone = self._clock(length), np.arange(FUTURES)
         self._level = self.levels(length)
         self._state = np.array([_read(self._states[:, n], days, everyone) for n in range(3)])
         kept = resample(weights, self._rng)
-        for name in ("_who", "_level", "_state", "_share", "_pace", "_nadir", "_restart"):
+        for name in ("_who", "_level", "_state", "_share", "_pace", "_nadir", "_restart", "_relapse"):
             setattr(self, name, getattr(self, name)[..., kept])
         if self._on:
             self._longest_course = max(self._longest_course, length)

@@ -99,6 +99,7 @@ class Posterior:
         wander = np.exp(-np.abs(starts[a.phase][:, None] - starts[b.phase] + lag) / WANDER_DAYS)
         # A phase that is carried past its end shares nothing with the phases that really followed.
         ends = np.append(self.record.switches, np.inf)
+        ends[ends >= self.last] = np.inf  # the later schedule must not be known
         wander *= (apart == 0) | (starts[a.phase] + a.since <= ends[a.phase])[:, None]
         return np.asarray(SHAPE**2 * shape + SHIFT**2 * shift + WANDER**2 * wander)
 

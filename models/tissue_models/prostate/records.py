@@ -16,8 +16,11 @@ from tissue.spellings import BLANKS
 from tissue.tables import Table, TableError, read_table
 
 MAX_ROWS, MAX_DAYS, MAX_SWITCHES, MAX_PSA = 2000, 20_000, 200, 1e5  # of one patient
+MAX_TABLE_ROWS = 200_000
+SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")  # of the files that a folder stands for
 
 PATIENT = ("patient", "patient id", "patient number", "patient no", "subject", "subject id", "id")
+PATIENT += ("pid", "pat id", "pt", "pt id", "patient name", "participant", "case", "usubjid", "mrn", "name")
 DAY, DATE = ("day", "days", "study day"), ("date", "visit date")
 PSA = ("psa", "psa ng/ml", "psa ug/l", "psa µg/l", "psa value", "psa level")
 TREATMENT = ("treatment", "on treatment", "treatment on", "treated", "therapy", "adt")
@@ -107,7 +110,7 @@ def read_records(files: Sequence[str | Path]) -> tuple[list[Record], list[Note]]
     notes: list[Note] = []
     for path in _paths(files):
         try:
-            for name, rows, days in _patients(path):
+            for name, rows, days in _patients(path, notes):
                 if name in records:
                     first, name = name, f"{name} ({path.name}, {len(records) + 1})"
                     notes.append(
@@ -140,8 +143,8 @@ def patient_names(table: Table) -> list[str]:
 def _paths(files: Sequence[str | Path]) -> list[Path]:
     paths = []
     for path in map(Path, files):
-        inside = sorted(path.glob("[!.]*")) if path.is_dir() else []
-        paths += [it for it in inside if it.suffix.lower() in (".txt", ".csv", ".tsv", ".xlsx")] or [path]
+        inside = sorted(path.glob("[!.~]*")) if path.is_dir() else []
+        paths += [it for it in inside if it.suffix.lower() in SUFFIXES] or [path]
     return list({path.resolve(): path for path in paths}.values())
 
 
@@ -149,16 +152,23 @@ def _refusal(error: TableError, patient: str) -> Note:
     return Note(str(error.path), error.line, patient, True, _DATE.sub("(a date)", error.problem))
 
 
-def _patients(path: Path) -> Iterator[tuple[str, Table, Array]]:
-    table = read_table(path, [DAY + DATE, PSA, TREATMENT], headerless=TRIAL)
+def _patients(path: Path, notes: list[Note]) -> Iterator[tuple[str, Table, Array]]:
+    if path.is_dir():
+        raise TableError(path, 0, f"holds no file that ends in {', '.join(SUFFIXES)}. Name the files.")
+    table = read_table(path, [DAY + DATE, PSA, TREATMENT], headerless=TRIAL, max_rows=MAX_TABLE_ROWS)
     if not table.headed and not any(table.texts(DAY)):
         table.fail(0, "is not in the trial's ten columns. Head the columns patient, day, psa and treatment.")
     if re.sub(r"\s", "", table.unit(PSA).lower()) not in ("", "ng/ml", "ug/l", "μg/l", "mcg/l"):
         raise TableError(path, 0, f"PSA is in '{table.unit(PSA)}'. Give it in ng/ml.")
     if counted := table.find(DAY):
-        days = table.numbers(DAY)
+        if table.unit(DAY).lower() not in ("", "d", "day", "days"):
+            raise TableError(path, 0, f"the day is in '{table.unit(DAY)}'. Give it in days.")
+        days = table.numbers(DAY, blank=True)
     else:  # for the whole table at once, since any of its dates may show whether the day comes first
         days = table.dates(DATE).astype("datetime64[D]").astype(float)
+    if not table.find(PATIENT):
+        problem = "no column is headed 'patient', so all rows were taken as one patient's."
+        notes.append(Note(str(path), 0, path.stem, False, problem))
     groups: dict[str, list[int]] = {}
     for row, name in enumerate(patient_names(table) if table.find(PATIENT) else [path.stem] * len(table)):
         groups.setdefault(name, []).append(row)
@@ -171,6 +181,7 @@ def _record(name: str, table: Table, days: Array, notes: list[Note]) -> Record:
     def note(row: int, text: str) -> None:
         notes.append(Note(str(table.path), int(table.lines[row]), name, False, text))
 
+    table.require(~np.isnan(days), "the day is blank. Give a number, or remove the row.")
     table.require(np.arange(len(table)) < MAX_ROWS, f"is past the limit of {MAX_ROWS:,} rows a patient.")
     table.require(days - days[0] <= MAX_DAYS, f"is over {MAX_DAYS:,} days after the first visit. Check both.")
     psa = table.numbers(PSA, blank=True, ignore=_BELOW)

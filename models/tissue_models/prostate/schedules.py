@@ -9,6 +9,7 @@ from tissue.kernels import Array
 from tissue_models.prostate.dynamics import states_on
 from tissue_models.prostate.job import Job, Rows
 from tissue_models.prostate.model import ProstateModel
+from tissue_models.prostate.pooled import QUANTILES
 from tissue_models.prostate.records import MAX_PSA, Record
 
 EVERY, BATCH = 4, 40  # every fourth draw runs, and so many patients share one clock
@@ -41,12 +42,16 @@ def compare(job: Job) -> Rows:
     job.write("schedules", rows)
     shown = {"Patients": f"{len(columns)}, followed for {settings.duration.text}; see schedules.csv"}
     for row in rows if len(columns) == 1 else ():
-        free, treated = (
-            "{:.0f} days ({:.0f} to {:.0f})".format(*(row[name + end] for end in ("", "_low", "_high")))
-            for name in ("progression_free_days", "treatment_days")
-        )
+        free = _interval(row, "progression_free_days", settings.duration / 24)
+        treated = _interval(row, "treatment_days", settings.duration / 24)
         shown[row["controller"]] = f"free of progression for {free}, on treatment for {treated}"
     return shown
+
+
+def _interval(row: dict[str, Any], name: str, horizon: float) -> str:
+    days = (row[name + end] for end in ("", "_low", "_high"))
+    median, low, high = (f"{it:.0f}{'+' * bool(it >= round(horizon))}" for it in days)
+    return f"{median} days" + (f" (90% interval {low} to {high})" if low != high else "")
 
 
 def _outcomes(model: ProstateModel, records: list[Record]) -> list[dict[str, Any]]:
@@ -64,7 +69,7 @@ def _outcomes(model: ProstateModel, records: list[Record]) -> list[dict[str, Any
                 "gain_days": free - reference[n],
             }
             for key, days in measures.items():
-                row[key], row[f"{key}_low"], row[f"{key}_high"] = np.quantile(days, [0.5, 0.05, 0.95]).round()
+                row[key], row[f"{key}_low"], row[f"{key}_high"] = map(round, np.quantile(days, QUANTILES))
             chances = {
                 "p_progression": np.isfinite(times[name][n]).mean(),
                 "p_gain": (free > reference[n]).mean(),

@@ -26,9 +26,9 @@ def _patient(name: str, rng: np.random.Generator, visit_days: int, fixed: bool) 
         return float(median * np.exp(spread * np.clip(rng.standard_t(6), -4, 4)))
 
     tumor, basal, androgen = around(14, 0.5), min(around(0.07, 0.8), 0.5), 1.0
-    fall, shrink, growth, lag = around(0.05, 0.35), around(0.003, 0.5), around(0.0037, 0.7), around(110, 0.5)
+    fall, shrink, growth, lag = around(0.05, 0.35), around(0.003, 0.5), around(0.0034, 0.65), around(115, 0.5)
     resistant, escape = around(0.01, 1.5) * (rng.random() < 0.3), around(0.0065, 0.4)
-    threshold = around(10.5, 0.15) if rng.random() < 0.7 else around(5, 0.35)
+    threshold = around(11, 0.15) if rng.random() < 0.75 else around(5, 0.35)
     noise, floor, last_day = around(0.17, 0.3), rng.choice([0.0, 0.02, 0.1]), rng.uniform(1200, 2400)
     rows, on, day, began, wander, failed = [], True, 0, 0, 0.0, False
     due, limit = around(272, 0.05), threshold
@@ -40,9 +40,9 @@ def _patient(name: str, rng: np.random.Generator, visit_days: int, fixed: bool) 
         if on and day - began >= due and not failed:
             failed, switch = psa > 4, psa <= 4
             last_day = min(last_day, day + rng.uniform(0, 300)) if failed else last_day
-            due, limit = around(250, 0.5), threshold * around(1.04, 0.2)
+            due, limit = around(250, 0.5), threshold * around(1.06, 0.27)
             if began:
-                growth, lag = growth * around(1.2, 0.5), lag * around(0.8, 0.35)
+                growth, lag = growth * around(1.2, 0.55), lag * around(0.8, 0.45)
         elif not on and (day - began >= due if fixed or rng.random() < 0.01 else psa > limit):
             switch, due = True, around(272, 0.05)
             basal, fall = min(basal * around(1.45, 0.3), 0.7), fall * around(0.85, 0.2)
