@@ -1,8 +1,19 @@
 """The tables of a scenario with doses, and of the controllers that suit any such scenario."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
 
 from tissue.errors import ScenarioError, suggest
 from tissue.scenario.base import Name, Progress, Section, Share, UnknownKeyError
@@ -13,6 +24,7 @@ if TYPE_CHECKING:
     from tissue.dosing.settings import TreatedScenario
 
 MAX_CONTROLLERS = 20
+MAX_COURSES = 10_000
 
 Number = Annotated[float, Field(ge=-1e100, le=1e100)]
 Amount = Annotated[float, Field(ge=0, le=1e100)]
@@ -92,41 +104,72 @@ class Course(Section):
     end: Period
     doses: Doses | None = None
 
+    def span(self, settings: "TreatedScenario", key: str = "") -> range:
+        return range(settings.ticks_in(self.start, f"{key}.start"), settings.ticks_in(self.end, f"{key}.end"))
+
+
+def _existing(file: str) -> str:
+    """Checked even where the controller is not chosen, since a run keeps a copy of every file."""
+    if not Path(file).is_file():
+        raise ValueError(f"there is no file '{file}'. A path is relative to the scenario that gives it")
+    return file
+
 
 class Schedule(ControllerOptions):
     kind: Literal["schedule"]
-    courses: Annotated[list[Course], Field(min_length=1, max_length=1000)]
+    courses: Annotated[list[Course], Field(min_length=1, max_length=MAX_COURSES)] | None = None
+    file: Annotated[str, AfterValidator(_existing)] | None = None
     repeat: Period | None = None
 
-    def spans(self, settings: "TreatedScenario", key: str = "") -> list[range]:
-        """The ticks of each course."""
-        return [
-            range(
-                *(settings.ticks_in(getattr(it, end), f"{key}.courses.{n}.{end}") for end in ("start", "end"))
-            )
-            for n, it in enumerate(self.courses, 1)
-        ]
+    def _numbered(self, settings: "TreatedScenario") -> dict[int, Course]:
+        """The courses, by their place in the list or their line in the file."""
+        if self.file is None:
+            return dict(enumerate(self.courses or (), 1))
+        from tissue.dosing.schedule_file import read_courses
+
+        return read_courses(self.file, settings.doses)
 
     def check(self, settings: "TreatedScenario", key: str) -> None:
+        if self.file is None and self.courses is None:
+            raise ScenarioError(f"{key}.courses", "missing. List the courses, or name their table in `file`.")
+        if self.file and self.courses:
+            problem = f"`courses` gives a schedule too. Remove one, as with {key}.courses = false."
+            raise ScenarioError(f"{key}.file", problem)
         cycle = settings.ticks_in(self.repeat, f"{key}.repeat") if self.repeat else None
         free_from = dict.fromkeys(settings.doses, 0)
-        spans = self.spans(settings, key)
-        for n in sorted(range(len(spans)), key=lambda n: spans[n].start):
-            doses, span, place = self.courses[n].doses, spans[n], f"{key}.courses.{n + 1}"
-            settings.check_doses(doses, f"{place}.doses")
-            if not span or (cycle and span.stop > cycle):
-                raise ScenarioError(f"{place}.end", "must come after `start`, and no later than `repeat`.")
-            for name in settings.doses if doses is None else doses:
-                if span.start < free_from[name]:
-                    raise ScenarioError(place, f"overlaps another course of '{name}'. Move or merge them.")
-                free_from[name] = span.stop
+        for n, course in sorted(self._numbered(settings).items(), key=lambda it: it[1].start):
+            with self._blaming_line(n, place := f"{key}.courses.{n}"):
+                span = course.span(settings, place)
+                settings.check_doses(course.doses, f"{place}.doses")
+                if not span or (cycle and span.stop > cycle):
+                    problem = "must come after `start`, and no later than `repeat`."
+                    raise ScenarioError(f"{place}.end", problem)
+                for name in settings.doses if course.doses is None else course.doses:
+                    if span.start < free_from[name]:
+                        problem = f"overlaps another course of '{name}'. Move or merge them."
+                        raise ScenarioError(place, problem)
+                    free_from[name] = span.stop
+
+    @contextmanager
+    def _blaming_line(self, line: int, place: str) -> Iterator[None]:
+        """A course that came from the file is at fault on its line, and not under the key `place`."""
+        try:
+            yield
+        except ScenarioError as error:
+            if self.file is None:
+                raise
+            from tissue.tables import TableError
+
+            column = "the course" if error.key == place else error.key.rpartition(".")[2]
+            raise TableError(Path(self.file), line, f"{column} {error.problem}") from None
 
     def build(self, settings: "TreatedScenario", progress: Progress) -> "Controller":
         from tissue.dosing.controllers import Timetable
 
-        rows = [settings.dose_row(course.doses) for course in self.courses]
+        courses = self._numbered(settings).values()
+        rows = [settings.dose_row(course.doses) for course in courses]
         cycle = settings.ticks_in(self.repeat, "repeat") if self.repeat else None
-        return Timetable(self.spans(settings), rows, cycle)
+        return Timetable([course.span(settings) for course in courses], rows, cycle)
 
 
 class Protocol(ControllerOptions):
