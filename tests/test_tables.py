@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tissue import tables
-from tissue.tables import TableError, read_table, spreadsheet_safe
+from tissue.tables import Table, TableError, read_table, spreadsheet_safe
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 HEADER = ["name", ("dose", "amount")]
@@ -166,6 +166,63 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator
     table = read_table(path, HEADER)
     days = table.dates("date").astype("datetime64[D]").tolist()
     assert list(zip(table.texts("name"), table.numbers("dose"), days, strict=True)) == rows
+
+
+@given(st.data())
+def test_any_way_of_saving_gives_the_same_values_and_true_lines(tmp_path_factory, data):
+    def pick(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    cents = data.draw(st.lists(st.integers(-(10**8), 10**8), min_size=1, max_size=6))
+    separator, mark = pick((",", "."), (";", ","), (";", "."), ("\t", ","), ("\t", "."))
+    group = pick("", " ", "\xa0", "," if mark == "." else ".")
+    spelled = [f"{it / 100:,.2f}".translate({ord(","): group, ord("."): mark}) for it in cents]
+    header = [pick("name", "NAME", "Name"), pick("dose", "Dose (mg)", "AMOUNT")]
+    lines, expected, order = [*pick([], ["Doses, by name; spring"], ["sep=;", ""])], [], pick(1, -1)
+    for row in [header, *([f"p{pick(' ', chr(160))}{n}", it] for n, it in enumerate(spelled))]:
+        lines += pick([], [""], [separator], ["  "])
+        cells = [f'"{it}"' if separator in it or pick(False, True) else it for it in row[::order]]
+        lines.append(separator.join(pick("{}", " {} ").format(it) for it in cells) + pick("", separator))
+        expected.append(len(lines))
+    path = tmp_path_factory.getbasetemp() / "saved.csv"
+    path.write_text("\n".join(lines), pick("utf-8", "utf-8-sig"), newline=pick("\n", "\r\n", "\r"))
+    table = read_table(path, HEADER)
+    assert table.numbers(HEADER[1]).tolist() == [it / 100 for it in cents]
+    assert table.texts("name").tolist() == [f"p {n}" for n in range(len(cents))]
+    assert table.lines.tolist() == expected[1:]
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from([b"", b"name,dose\n", b"dose;name\r\n"]),
+    st.lists(st.sampled_from([*'12.,;\t "\n\r\0-/e\xa0٣', "999", "NA", "2001-3-5"]), max_size=20),
+    st.binary(max_size=1),
+)
+def test_any_bytes_are_read_or_refused(tmp_path_factory, header, pieces, last):
+    path = tmp_path_factory.getbasetemp() / "garbled.csv"
+    path.write_bytes(content := header + "".join(pieces).encode() + last)
+    for kind in (Table.numbers, Table.dates, Table.texts):
+        try:
+            table = read_table(path, HEADER, headerless=["name", "dose"])
+            values = kind(table, "dose")
+        except TableError as error:
+            assert 0 <= error.line <= len(content.splitlines())
+        else:
+            assert len(values) == len(table) and (kind is Table.texts or np.isfinite(values).all())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,dose\n" + "a,1\n" * 9, "line 7: is past the limit of 5 rows"),
+        ("name,dose" + ",c" * tables.MAX_COLUMNS, "limit of 16,384 columns"),
+        ("name,dose\n" + "a" * tables.MAX_LINE + ",1", "line 2: is longer than the limit"),
+    ],
+    ids=["rows", "columns", "line"],
+)
+def test_limits_are_stated(read, text, message):
+    with pytest.raises(TableError, match=message):
+        read(text, max_rows=5)
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="the public files are absent")

@@ -29,6 +29,8 @@ from tissue.errors import TissueError
 
 MAX_BYTES = 256 * 2**20  # of a text file, or of a workbook once unpacked
 MAX_LINE = 2**20  # characters
+MAX_COLUMNS = 2**14  # all that a spreadsheet has
+MAX_CELLS = 100_000_000  # short rows are filled, so a small file can make many
 HEADER_ROWS = 50  # the header is sought among this many rows
 SEPARATORS = "\t;, "
 
@@ -76,9 +78,10 @@ class Table:
         return found[1].strip() if found else ""
 
     def texts(self, column: Column) -> np.ndarray:
-        """An object array of strings; a blank is ''."""
-        coded = pc.dictionary_encode(pc.utf8_normalize(self._cells(column), "NFC"))
-        return coded.dictionary.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()]
+        """An object array of strings, with every kind of space as the plain one. A blank is ''."""
+        coded = pc.dictionary_encode(self._cells(column))
+        texts = pc.replace_substring_regex(pc.utf8_normalize(coded.dictionary, "NFC"), r"\p{Zs}", " ")
+        return texts.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()]
 
     def numbers(self, column: Column, *, blank: bool = False, ignore: str = "") -> np.ndarray:
         """Finite floats. With `blank`, an empty cell or `NA` is NaN and no error.
@@ -126,7 +129,7 @@ class Table:
 
 
 def read_table(
-    path: str | Path, header: Sequence[Column], *, headerless: Sequence[str] = (), max_rows: int = MAX_BYTES
+    path: str | Path, header: Sequence[Column], *, headerless: Sequence[str] = (), max_rows: int = MAX_CELLS
 ) -> Table:
     """Read the table whose header is the first row that has every column in `header`.
 
@@ -137,6 +140,9 @@ def read_table(
     try:
         _check_size(path, path.stat().st_size)
         separator, skipped, names, headed = _layout(path, header, headerless)
+        if len(names) > MAX_COLUMNS:
+            raise TableError(path, 0, f"has more than the limit of {MAX_COLUMNS:,} columns. Remove some.")
+        max_rows = min(max_rows, MAX_CELLS // len(names))
         with closing(_rows(path, separator)) as rows:
             lines, cells = _columns(path, islice(rows, skipped, skipped + max_rows + 1), len(names))
     except OSError as error:
