@@ -18,10 +18,10 @@ from tissue_models.prostate.prior import load_prior
 from tissue_models.prostate.synthetic import synthesize
 
 COHORTS = {
-    101: {},
-    102: {},
-    103: {"analysis.synthetic.visit_days": 83},
-    104: {"analysis.synthetic.restart": "fixed"},
+    201: {},
+    202: {},
+    203: {"analysis.synthetic.visit_days": 83},
+    204: {"analysis.synthetic.restart": "fixed"},
 }
 
 
@@ -32,7 +32,7 @@ def records(folder: Path, seed: int) -> Path:
 
 
 def speed(folder: Path) -> None:
-    data = records(folder, 101)
+    data = records(folder, 201)
     for name, changes in {"from 1.5 cycles": {"analysis.cycles": 1.5}, "whole records": {}}.items():
         wall, cpu = time.perf_counter(), time.process_time()
         tissue.fit("prostate", data, out=folder / name, set=changes, workers=1)
@@ -42,7 +42,7 @@ def speed(folder: Path) -> None:
 
 def scipy(folder: Path) -> None:
     """SciPy's search gets the same compiled cost, so only the searches are compared."""
-    prior, cohort, rows = load_prior(), synthesize(10, 105), []
+    prior, cohort, rows = load_prior(), synthesize(10, 205), []
     paper.fit(cohort[0], prior, 1)
     for record in (it.cut(cycles) for it in cohort for cycles in (0.5, 1.5, None)):
         problem, begun = paper.pose(record, prior), time.process_time()
@@ -64,14 +64,12 @@ def scipy(folder: Path) -> None:
 
 def backtest(folder: Path) -> None:
     for seed, changes in COHORTS.items():
-        data, out = records(folder / str(seed), seed), folder / f"backtest-{seed}"
-        rows = tissue.fit("prostate", data, out=out, set={"analysis.task": "backtest"})
-        print(
-            seed,
-            changes,
-            *(f"{it}: {rows[it]}" for it in ("Patients", "pooled", "paper", "replay")),
-            sep="\n  ",
-        )
+        data = records(folder / str(seed), seed)
+        for schedule in ["observed", "planned"] if "fixed" in changes.values() else ["observed"]:
+            task = {"analysis.task": "backtest", "analysis.schedule": schedule}
+            rows = tissue.fit("prostate", data, out=folder / f"{seed}-{schedule}", set=task)
+            scores = (f"{it}: {rows[it]}" for it in ("Patients", "pooled", "paper", "replay"))
+            print(f"seed {seed}, {changes}, {schedule}", *scores, sep="\n  ", flush=True)
 
 
 if __name__ == "__main__":

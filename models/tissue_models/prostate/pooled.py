@@ -20,15 +20,17 @@ GRID = np.unique(np.rint(np.linspace(0, 1, 64) ** 3 * 8000).astype(np.int64))  #
 
 FULL_PHASE = 180  # days of values after which a phase replaces the one before as the pattern
 BEND = 0.5  # the rise in level, past the values, by which growth has halved
-MODEL_SHARE = (1.0, 5.0)  # of a beta distribution
+MODEL_SHARE = (1.0, 4.0)  # of a beta distribution
 PERSISTENCE = 0.7  # the share of a change in the pace of regrowth that the next cycle keeps
 HEIGHT = 0.35  # the spread of the log of how far PSA regrows, at a given pace
 DELAY = (5, 25)  # days by which regrowth starts later than it last did: the mean and the spread
 SURPRISE = 0.15  # the spread of a change in level over a phase that none of these explains
-RELAPSE = 0.15  # the chance, in each course, of resistance that nothing has foretold
+RELAPSE = 0.2  # the chance, in each course, of resistance that nothing has foretold
 RELAPSE_PACE = 0.5  # the log of how much faster PSA regrows after it
 RESTART_SPREAD = 0.15  # the logistic scale of one patient's level at restarts
 UNPROMPTED, UNPROMPTED_DAYS = 0.2, 500  # the share of restarts that PSA does not prompt, and their mean wait
+HEEDLESS = 0.3  # the share of those that not even a far higher PSA brings forward
+HABITS = (3.0, 30.0)  # ng/ml; a restart outside these had some other reason than a threshold
 RESPONSE = 4.0  # ng/ml, above which a course is seldom ended
 SHORTEST_BREAK = 45  # days; a shorter off period says nothing of when doctors restart
 
@@ -108,7 +110,7 @@ class Futures:
         self._longest_course = lengths[record.is_on(ended)].max(initial=0)
         self._restart = level(cycles.restart_psa) + cycles.restart_spread * rng.standard_normal(FUTURES) * 0.8
         for phase in ended[~record.is_on(ended) & (ended > 0) & (lengths >= SHORTEST_BREAK)]:
-            seen = posterior.levels(record.switches[[phase]])[0, who]
+            seen = posterior.levels(record.switches[[phase]])[0, who].clip(*map(level, HABITS))
             self._restart += rng.beta(1.5, 1, FUTURES) * (seen - self._restart)  # a habit, or a one-off
 
     def begin(self, on: bool, since: int) -> None:
@@ -162,7 +164,7 @@ class Futures:
         pooled = own + self._share * np.tanh(model - own)
         pooled = pooled - self._surprise * np.expm1(-max(since - self._since, 0) / 100)
         if self._on:
-            pooled = pooled + np.log1p(self._relapse * days) * 2 * -np.expm1(-days / 200)
+            pooled = pooled + np.log1p(self._relapse * days) * 2.5 * -np.expm1(-days / 200)
         return np.asarray(pooled)
 
     def quantiles(self, since: int, weights: Array) -> Array:
@@ -178,7 +180,8 @@ class Futures:
     def _waiting(self, since: float) -> Array:
         """The chance that nothing has prompted a restart by then."""
         room = np.maximum(self._restart, self._level + 0.3) - self.levels(since)
-        lenient = UNPROMPTED * np.exp(-since / UNPROMPTED_DAYS) * expit((room + 1) / 0.3)
+        unalarmed = HEEDLESS + (1 - HEEDLESS) * expit((room + 1) / 0.3)
+        lenient = UNPROMPTED * np.exp(-since / UNPROMPTED_DAYS) * unalarmed
         return np.asarray((1 - UNPROMPTED) * expit(room / RESTART_SPREAD) + lenient)
 
     def lasting(self, since: int) -> Array:
