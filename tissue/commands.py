@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tissue.errors import TissueError, suggest
+from tissue.files import user_path
 from tissue.scenario.catalog import bundled
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ Setup = Callable[["Model"], object] | None
 
 def new(name: str, file: str | Path) -> Path:
     """Write a commented copy of a bundled scenario to `file`, which must not exist."""
-    scenarios, path = bundled(), Path(file)
+    scenarios, path = bundled(), user_path(file)
     if name not in scenarios:
         raise TissueError(f"no bundled scenario is named '{name}'. {suggest(name, scenarios)}")
     if path.exists():
@@ -105,7 +106,7 @@ def resume(
     from tissue.console import progress_bars
     from tissue.workers import Workers
 
-    source = Path(run).expanduser() if isinstance(run, str | Path) else run.folder
+    source = user_path(run) if isinstance(run, str | Path) else run.folder
     with _advising(Path(out or source)), progress_bars(progress) as report:
         return resume_run(source, out, set or {}, Workers(threads), report, setup=setup)
 
@@ -115,6 +116,8 @@ def _advising(folder: Path) -> Iterator[None]:
     """Say how to go on with a run that was stopped from outside."""
     try:
         yield
+    except MemoryError:
+        raise TissueError("out of memory. `tissue check` shows what a run needs: make it smaller.") from None
     except (KeyboardInterrupt, SystemExit, OSError):
         if (folder / "scenario.toml").exists():
             advice = f"The run stopped. To go on with it: tissue resume {shlex.quote(str(folder))}"

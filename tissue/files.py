@@ -7,13 +7,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from tissue.errors import TissueError
+
+
+def user_path(path: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` would fail on a name like `~draft.toml`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def cache_folder(name: str) -> Path:
     """A folder of the user's cache, which `TISSUE_CACHE` can move."""
+    from platformdirs import user_cache_path
+
     folder = Path(os.environ.get("TISSUE_CACHE") or user_cache_path("tissue")) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -43,7 +48,7 @@ def remove_drafts(folder: Path) -> None:
 @contextmanager
 def empty_folder(out: str | Path) -> Iterator[Path]:
     """Yield `out`, which must be new or empty. A block that fails before it writes leaves no new folder."""
-    path = Path(out).expanduser()
+    path = user_path(out)
     existed = path.exists()
     if existed and (not path.is_dir() or any(path.iterdir())):
         raise TissueError(f"'{out}' already holds something, which must not be lost. Choose another --out.")

@@ -27,6 +27,9 @@ def test_every_bundled_scenario_survives_a_round_trip(name):
         ("1 1/min", "/h", 60),
         ("1 min^-1", "/h", 60),
         ("50 %", "", 0.5),
+        ("1 min⁻¹", "/h", 60),
+        ("20\u00a0micrometres", "um", 20),
+        ("1 mmol/(L*min)", "mM/h", 60),
     ],
 )
 def test_spellings_of_a_quantity_agree(written, unit, value):
@@ -92,6 +95,13 @@ def test_spellings_of_a_quantity_agree(written, unit, value):
         ("lattice.shape", [40, 40], "at least 3"),
         ("lattice.shape", [40, 0, 40], "greater than or equal to 1"),
         ("lattice.shape", [9000] * 3, "limit"),
+        ("lattice.shape", [40, 40.5, 40], "lattice.shape.2: should be a whole number"),
+        ("lattice.shape.4", 1, "--set: lattice.shape.4: the list has items 1 to 3"),
+        ("lattice.spacing", "20 m", "outside the limits"),
+        ("fields.oxygen.diffusion", "1e29 m^2/s", "past the limit"),
+        ("output.picture", "False", "true or false, in lower case"),
+        ("types.cancer.color", "red", "#rrggbb"),
+        ("extends", "spheroid", "only a file can extend"),
         ("initial.regions.tumor.fill", float("nan"), "initial.regions.tumor.fill"),
         (
             "pathways.egfr.reactions",
@@ -152,6 +162,15 @@ def test_a_file_extends_another_and_an_error_names_the_file_that_set_the_key(tmp
         (b'extends = "vascular_tumour"', "Did you mean 'vascular_tumor'"),
         (b"\n\nduration = 48 h", "line 3"),
         (b"format = 2", "Upgrade"),
+        (b"format = true", "Write format = 1"),
+        (b'extends = ["a", "b"]', "name one scenario"),
+        (b'extends = "~nobody.toml"', "neither a file"),
+        (rb'extends = "C:\Users\a.toml"', "write / for"),
+        (rb'initial.cells_file = "data\new.csv"', r"s\.toml: initial\.cells_file: .* Write / for"),
+        (b"seed = 1\nseed = 2\n", "each key and table once"),
+        (b"reward_scale = 0,5", "point for decimals"),
+        (b'<?xml version="1.0"?>', "XML"),
+        pytest.param(b"#" * 2_000_001, "limit of 2,000,000 bytes", id="huge"),
         (b"", "model: missing"),
         ('duration = "1 h"'.encode("utf-16"), "UTF-8"),
     ],
@@ -160,6 +179,34 @@ def test_a_bad_file_is_explained(tmp_path, content, message):
     (tmp_path / "s.toml").write_bytes(content)
     with pytest.raises(tissue.ScenarioError, match=message):
         load(tmp_path / "s.toml")
+
+
+def test_two_files_that_extend_each_other_are_refused(tmp_path):
+    for name, other in ("ab", "ba"):
+        (tmp_path / f"{name}.toml").write_text(f'extends = "{other}.toml"')
+    with pytest.raises(tissue.ScenarioError, match="leads back"):
+        load(tmp_path / "a.toml")
+
+
+@pytest.mark.parametrize("written", ['"mes données/cells.csv"', r"'mes données\cells.csv'"])
+def test_a_path_is_relative_to_the_file_that_names_it(tmp_path, monkeypatch, written):
+    listed = tmp_path / "base" / "mes données" / "cells.csv"
+    listed.parent.mkdir(parents=True)
+    listed.write_text("x,y,type\n0,0,cancer\n")
+    (tmp_path / "base" / "a.toml").write_text(
+        f'extends = "spheroid"\ninitial.cells_file = {written}', "utf-8"
+    )
+    (tmp_path / "b.toml").write_text(r"extends = 'base\a.toml'")
+    monkeypatch.chdir(listed.parent)
+    assert listed.samefile(load("../../b.toml").initial.cells_file)
+    assert listed.samefile(load("spheroid", {"initial.cells_file": "cells.csv"}).initial.cells_file)
+
+
+@pytest.mark.parametrize("name", ["vascular_tumor", "chemotherapy"])
+def test_a_scenario_saved_on_windows_is_the_same(tmp_path, name):
+    path = tissue.new(name, tmp_path / "mine.toml")
+    path.write_text(path.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    assert dump(load(path)) == dump(load(name))
 
 
 def test_an_override_is_toml_or_bare_text():

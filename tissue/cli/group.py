@@ -1,5 +1,7 @@
 """The group that holds the commands, and what they share."""
 
+import shutil
+import textwrap
 from typing import Any
 
 import click
@@ -10,9 +12,13 @@ set_option = click.option(
 
 
 def print_rows(rows: dict[str, str]) -> None:
-    from tissue.console import print_table
-
-    print_table(rows)
+    """Labels in bold, and their values wrapped beside them. A path is never broken."""
+    margin = max(map(len, rows), default=0) + 2
+    width = max(30, shutil.get_terminal_size().columns - margin)
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    for label, value in rows.items():
+        lines = [part for line in value.splitlines() for part in wrapper.wrap(line)]
+        click.echo(click.style(label.ljust(margin), bold=True) + f"\n{' ' * margin}".join(lines))
 
 
 def parse_overrides(overrides: tuple[str, ...]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def new(name: str, file: str) -> None:
     click.echo(f"Wrote {tissue.new(name, file)}. Edit it, then give it to `tissue check` or `tissue run`.")
 
 
-@cli.command()
+@cli.command(short_help="Validate a scenario, and show what would run.")
 @click.argument("scenario")
 @set_option
 def check(scenario: str, overrides: tuple[str, ...]) -> None:

@@ -3,6 +3,7 @@
 import keyword
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -172,6 +173,10 @@ class TreatedScenario(Scenario):
             if not self.doses and not isinstance(options, schema.Untreated):
                 raise ScenarioError("doses", f"'{name}' has no dose to set. Declare one, like [doses.drug].")
             options.check(self, f"controller.{name}")
+
+    def inputs(self) -> dict[str, Path]:
+        files = {key: getattr(it, "file", None) for key, it in self.controller.tables.items()}
+        return {f"controller.{key}.file": Path(file) for key, file in files.items() if file}
 
     def check_model(self) -> None:
         """Check the dynamics, before the controllers that rely on them."""

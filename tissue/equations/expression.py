@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -63,29 +64,33 @@ def parse(text: str, names: Collection[str], *, logic: bool = False) -> Expressi
     `logic` adds < <= > >=, `and`, `or` and `not`. A condition is worth 1 where it holds, and 0 elsewhere.
     """
     if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"an expression is limited to {MAX_CHARACTERS} characters")
+        raise ValueError(
+            f"an expression is limited to {MAX_CHARACTERS} characters. Split it into named parts"
+        )
     # An imported model may have names that Python reserves, like lambda.
     reserved = {f"{word}__reserved": word for word in keyword.kwlist if word in text and word in set(names)}
-    source = " ".join(text.replace("^", "**").split())
+    source = " ".join(re.sub("#.*", "", text).replace("^", "**").replace("−", "-").split())
     for stand_in, word in reserved.items():
         source = re.sub(rf"\b{word}\b", stand_in, source)
     try:
         tree = ast.parse(source, mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise ValueError(
-            f"'{text.strip():.80}' is not arithmetic. Check its brackets and operators"
-        ) from None
+        fix = "Check its brackets and operators, and write each product with *"
+        raise ValueError(f"'{text.strip():.80}' is not arithmetic. {fix}") from None
 
     def visit(node: ast.expr, depth: int) -> Expression:
         if depth > MAX_DEPTH:
-            raise ValueError(f"an expression is limited to {MAX_DEPTH} levels")
+            raise ValueError(f"an expression is limited to {MAX_DEPTH} levels. Group a long sum in brackets")
         match node:
             case ast.Constant(value) if type(value) in (int, float) and isinstance(value, int | float):
                 if not value < 1e300:
                     raise ValueError("a number in the expression is too large")
                 return Literal(float(value))
             case ast.Name(name):
-                if (name := reserved.get(name, name)) not in names:
+                name = reserved.get(name, name)
+                if name not in names:  # Python's parser turns µ into μ, and the like
+                    name = next((it for it in names if normalize("NFKC", it) == name), name)
+                if name not in names:
                     raise ValueError(f"unknown name '{name}'. {suggest(name, names)}")
                 return name
             case ast.UnaryOp(ast.UAdd(), operand):

@@ -11,9 +11,8 @@ from tissue.lattice import columns, schema
 from tissue.lattice.dictionary import check_output
 from tissue.lattice.formulas import formulas
 from tissue.lattice.settings import LatticeScenario
-from tissue.lattice.substances import above_zero
 from tissue.lattice.type_checks import check_type, refuse_repeats
-from tissue.scenario.units import Quantity, resolve
+from tissue.scenario.units import Quantity, above_zero, resolve
 from tissue.treatment.checks import check_treatment, resolve_treatment
 
 MAX_SITES = 250_000_000
@@ -22,7 +21,11 @@ MAX_SITES = 250_000_000
 def check_lattice(settings: LatticeScenario) -> None:
     """Refuse what cannot run, and convert each quantity whose unit is a field's or a variable's."""
     if math.prod(side + 2 for side in settings.lattice.shape) > MAX_SITES:
-        raise ScenarioError("lattice.shape", f"more than the limit of {MAX_SITES:,} sites, walls included.")
+        problem = f"more than the limit of {MAX_SITES:,} sites, walls included. Use fewer, spaced wider."
+        raise ScenarioError("lattice.shape", problem)
+    if not 0.1 <= (spacing := settings.lattice.spacing) <= 1e5:
+        problem = f"'{spacing.text}' is outside the limits of 0.1 um and 10 cm. A site is about a cell wide."
+        raise ScenarioError("lattice.spacing", problem)
     settings.output_ticks("phenotypes_every")
     settings.output_ticks("frames_every")
     for name, field in settings.fields.items():

@@ -1,6 +1,7 @@
 """A `[pathways.NAME]` table, and the network that it declares or imports."""
 
 import math
+from collections import Counter
 from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
@@ -108,7 +109,7 @@ class Pathway(Section):
             if not getattr(self, group):
                 raise ScenarioError(f"{key}.{group}", "missing. Add this key, or name an SBML `file`.")
         names = [*self.species, *self.inputs, *self.parameters]
-        if twice := [each for each in names if names.count(each) > 1]:
+        if twice := [each for each, count in Counter(names).items() if count > 1]:
             raise ScenarioError(
                 key, f"'{twice[0]}' names more than one of a species, the input and a parameter."
             )
@@ -125,7 +126,7 @@ class Pathway(Section):
             *map(names_in, [*network.outputs.values(), *(reaction.rate for reaction in network.reactions)])
         )
         for group in ("species", "parameters"):
-            for unused in getattr(self, group).keys() - used:
+            for unused in sorted(getattr(self, group).keys() - used):
                 problem = f"no reaction or output uses it. {suggest(unused, sorted(used))}"
                 raise ScenarioError(f"{key}.{group}.{unused}", problem)
 

@@ -1,4 +1,4 @@
-"""The keys of a lattice scenario. `docs/scenarios.md` says what each means."""
+"""The keys of a lattice scenario. `docs/reference.md` says what each means."""
 
 import re
 from collections.abc import Callable
@@ -29,9 +29,16 @@ from tissue.scenario.units import (
     dump_quantity,
 )
 
+
+def _color(text: str) -> str:
+    if not re.fullmatch("#[0-9a-fA-F]{6}", text):
+        raise ValueError(f'{text!r:.80} is not a color. Write one as "#rrggbb", like "#d55e00"')
+    return text
+
+
 Unit = Annotated[str, AfterValidator(check_unit)]
 Shape = Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=3, max_length=3)]
-Color = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
+Color = Annotated[str, AfterValidator(_color)]
 Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 ByType = Annotated[
     Annotated[dict[Name, Deferred], Tag("by type")] | Annotated[Deferred, Tag("for all")],

@@ -194,10 +194,7 @@ class LatticeScenario(TreatedScenario):
     def inputs(self) -> dict[str, Path]:
         files = {"initial.cells_file": self.initial.cells_file}
         files |= {f"pathways.{key}.file": getattr(it, "file", None) for key, it in self.pathways.items()}
-        files |= {
-            f"controller.{key}.file": getattr(it, "file", None) for key, it in self.controller.tables.items()
-        }
-        return {key: Path(file) for key, file in files.items() if file}
+        return super().inputs() | {key: Path(file) for key, file in files.items() if file}
 
     def describe(self) -> dict[str, str]:
         shape = " x ".join(map(str, self.lattice.shape))

@@ -4,10 +4,20 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Discriminator, Field, Tag
 
-from tissue.errors import ScenarioError, require_known
+from tissue.errors import require_known
 from tissue.lattice.schema import Unit
 from tissue.scenario.base import Section
-from tissue.scenario.units import Deferred, Diffusivity, Period, PerSecond, Quantity, Speed, default, resolve
+from tissue.scenario.units import (
+    Deferred,
+    Diffusivity,
+    Period,
+    PerSecond,
+    Quantity,
+    Speed,
+    above_zero,
+    default,
+    resolve,
+)
 
 Face = Literal["x_min", "x_max", "y_min", "y_max", "z_min", "z_max"]
 FACES: tuple[str, ...] = get_args(Face)
@@ -15,12 +25,6 @@ ByFace = Annotated[
     Annotated[dict[str, Deferred], Tag("by face")] | Annotated[Deferred, Tag("for all")],
     Discriminator(lambda value: "by face" if isinstance(value, dict) else "for all"),
 ]
-
-
-def above_zero(quantity: Quantity, unit: str, key: str) -> Quantity:
-    if (resolved := resolve(quantity, unit, key)) < 1e-30:
-        raise ScenarioError(key, f"'{quantity.text}' must be above zero.")
-    return resolved
 
 
 class Exchange(Section):

@@ -59,10 +59,11 @@ class Scenario(Section):
     def ticks_in(self, period: Quantity, key: str) -> int:
         steps = period / self.time_step
         if steps > MAX_TICKS:
-            raise ScenarioError(key, f"'{period.text}' is more than the limit of {MAX_TICKS:,} time steps.")
+            limit = f"the limit of {MAX_TICKS:,} time steps of '{self.time_step.text}'"
+            raise ScenarioError(key, f"'{period.text}' is more than {limit}. Shorten it, or raise time_step.")
         if abs(steps - round(steps)) > 1e-9 * steps:
             problem = f"'{period.text}' is not a whole number of time steps of '{self.time_step.text}'."
-            raise ScenarioError(key, problem)
+            raise ScenarioError(key, f"{problem} Change it, or time_step.")
         return round(steps)
 
     def ticks_near(self, hours: float) -> int:

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 from tissue.errors import TissueError, suggest
+from tissue.files import user_path
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the files inside the package; a checkout keeps them beside it.
@@ -24,7 +25,7 @@ def locate(scenario: str | Path, folder: Path = Path()) -> Path:
     names = bundled()
     if scenario in names:
         return names[str(scenario)]
-    path = folder / Path(scenario).expanduser()
+    path = folder / user_path(scenario)
     if path.is_file():
         return path
     if (path / "scenario.toml").is_file():

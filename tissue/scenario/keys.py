@@ -5,18 +5,11 @@ from typing import Any
 
 from tissue.scenario.base import Scenario
 from tissue.scenario.loading import Table, changed, dump
+from tissue.scenario.paths import look_up
 
 
 def under(key: str, tables: Collection[str]) -> bool:
     return any(f"{key}.".startswith(f"{table}.") for table in tables)
-
-
-def look_up(table: Any, key: str) -> Any:
-    """The value under a dotted key, or None. A list's items count from 1."""
-    for step in key.split("."):
-        items = {str(n): item for n, item in enumerate(table, 1)} if isinstance(table, list) else table
-        table = items.get(step) if isinstance(items, dict) else None
-    return table
 
 
 def differences(old: Scenario, new: Scenario) -> list[str]:

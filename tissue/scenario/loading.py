@@ -1,23 +1,25 @@
 """Read a scenario with those that it extends, apply overrides, and validate the whole."""
 
+import re
 import tomllib
 from collections.abc import Mapping
-from difflib import get_close_matches
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from tissue.errors import ScenarioError, TissueError, sentence, suggest
+from tissue.errors import ScenarioError, TissueError, blame, sentence
+from tissue.files import user_path
 from tissue.scenario import registry
-from tissue.scenario.base import Scenario, UnknownKeyError
+from tissue.scenario.base import Scenario
 from tissue.scenario.catalog import locate
+from tissue.scenario.faults import explain, explain_syntax
+from tissue.scenario.paths import entries, follow
 
 FORMAT = 1
 MAX_BYTES = 2_000_000
 MAX_LAYERS = 32
+MAX_KEY_PARTS = 32
 
 Table = dict[str, Any]
 
@@ -35,12 +37,15 @@ def load(scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Sc
         layers.append(Layer("--set", override(key, value)))
     table: Table = {}
     for layer in layers:
-        table = merge(table, layer.table)
+        try:
+            table = merge(table, layer.table)
+        except ScenarioError as error:
+            error.source = layer.source
+            raise
     try:
         return validate(table)
     except ScenarioError as error:
-        path = [step for step in error.key.split(".") if not step.isdigit()]  # not a list's item number
-        depths = [len(_follow(layer.table, path)) for layer in layers]
+        depths = [len(follow(layer.table, error.key.split("."))) for layer in layers]
         setters = [layer for layer, depth in zip(layers, depths, strict=True) if depth == max(depths) > 0]
         error.source = (setters or layers[:files])[-1].source
         raise
@@ -51,11 +56,9 @@ def validate(table: Table) -> Scenario:
         choices = " or ".join(f'model = "{name}"' for name in registry.names())
         raise ScenarioError("model", f"missing. Add {choices}, or name another scenario with `extends`.")
     try:
-        settings = registry.find(table["model"] if isinstance(table["model"], str) else "").model_validate(
-            table
-        )
+        settings = registry.find(str(table["model"])).model_validate(table)
     except ValidationError as error:
-        raise _explain(error, table) from None
+        raise explain(error, table) from None
     settings.resolve()
     return settings
 
@@ -73,6 +76,10 @@ def changed(table: Table, overrides: Mapping[str, Any]) -> Table:
 
 
 def override(key: str, value: Any) -> Table:
+    if key.count(".") >= MAX_KEY_PARTS or not all(key.split(".")):
+        raise TissueError(f"'{key:.80}' is not a key. Join names with single dots, like lattice.shape.")
+    if key == "extends":
+        raise ScenarioError(key, "only a file can extend another. Name the scenario itself.", "--set")
     return _anchor_files(nest(key, plain(value)), Path.cwd())
 
 
@@ -92,7 +99,7 @@ def nest(key: str, value: Any) -> Table:
     return {first: nest(rest, value) if rest else value}
 
 
-def merge(base: Table, changes: Table) -> Table:
+def merge(base: Table, changes: Table, prefix: str = "") -> Table:
     """Tables merge key by key; any other value replaces; `false` removes what is not a switch.
 
     A table whose keys are numbers changes those items of a list, counted from 1.
@@ -102,12 +109,12 @@ def merge(base: Table, changes: Table) -> Table:
         if value is False and not isinstance(merged.get(key, False), bool):
             del merged[key]
         elif isinstance(merged.get(key), dict) and isinstance(value, dict):
-            merged[key] = merge(merged[key], value)
+            merged[key] = merge(merged[key], value, f"{prefix}{key}.")
         elif isinstance(merged.get(key), list) and isinstance(value, dict) and "".join(value).isdigit():
-            items = {str(n): item for n, item in enumerate(merged[key], 1)}
+            items = entries(merged[key])
             if beyond := value.keys() - items.keys():
-                raise ScenarioError(f"{key}.{min(beyond)}", f"the list has items 1 to {len(items)}.")
-            merged[key] = list(merge(items, value).values())
+                raise ScenarioError(f"{prefix}{key}.{min(beyond)}", f"the list has items 1 to {len(items)}.")
+            merged[key] = list(merge(items, value, f"{prefix}{key}.").values())
         else:
             merged[key] = value
     return merged
@@ -118,24 +125,33 @@ def _read_layers(path: Path, children: tuple[Path, ...]) -> list[Layer]:
     if path.stat().st_size > MAX_BYTES:
         raise ScenarioError("", f"larger than the limit of {MAX_BYTES:,} bytes for a scenario.", str(path))
     try:
-        table = _anchor_files(tomllib.loads(path.read_text("utf-8-sig")), path.resolve().parent)
+        text = path.read_text("utf-8-sig")
+        table = _anchor_files(tomllib.loads(text), path.resolve().parent)
+    except ScenarioError as error:
+        error.source = str(path)
+        raise
     except UnicodeDecodeError:
         raise ScenarioError("", "not UTF-8 text. Save it as UTF-8, as TOML requires.", str(path)) from None
     except (ValueError, RecursionError) as error:
-        problem = f'not valid TOML: {error}. Text and quantities go in straight quotes, like "20 um".'
-        raise ScenarioError("", problem, str(path)) from None
-    if table.get("format", FORMAT) != FORMAT:
-        problem = f"this release reads format {FORMAT}, not {table['format']!r}. Upgrade Tissue."
+        raise ScenarioError("", explain_syntax(error, text), str(path)) from None
+    if type(version := table.get("format", FORMAT)) not in (int, float) or version != FORMAT:
+        fix = "Upgrade Tissue" if type(version) is int and version > FORMAT else f"Write format = {FORMAT}"
+        problem = f"this release reads format {FORMAT}, not {version!r}. {fix}."
         raise ScenarioError("format", problem, str(path))
     if "extends" not in table:
         return [Layer(str(path), table)]
     try:
-        parent = locate(str(table.pop("extends")), path.parent)
-    except TissueError as error:
-        raise ScenarioError("extends", str(error), str(path)) from None
+        if not isinstance(extended := table.pop("extends"), str):
+            raise TissueError(f'name one scenario, like "vascular_tumor", not {extended!r}.')
+        parent = locate(_portable(extended), path.parent)
+    except (TissueError, ValueError) as error:
+        raise ScenarioError("extends", sentence(str(error)), str(path)) from None
     children = (*children, path.resolve())
     if parent.resolve() in children or len(children) >= MAX_LAYERS:
-        problem = f"the chain leads back to '{parent}', or through more than {MAX_LAYERS} files."
+        problem = (
+            f"the chain leads back to '{parent}', or through more than {MAX_LAYERS} files."
+            " End it at a bundled scenario, or at a file that extends nothing."
+        )
         raise ScenarioError("extends", problem, str(path))
     return [*_read_layers(parent, children), Layer(str(path), table)]
 
@@ -153,13 +169,21 @@ def files_in(table: Table) -> dict[str, Path]:
     return files
 
 
-def _anchor_files(table: Table, folder: Path) -> Table:
+def _portable(path: str) -> str:
+    """A path as any system reads it, although it was written on Windows."""
+    if re.search(r"[\0-\x1f]", path):
+        raise ValueError(f"{path!r} is no path: in double quotes, \\n and the like are codes. Write / for \\")
+    return path if Path(path).is_absolute() else path.replace("\\", "/")
+
+
+def _anchor_files(table: Table, folder: Path, prefix: str = "") -> Table:
     """Make the paths under `file` and `*_file` keys absolute, since each is relative to its own file."""
     for key, value in table.items():
         if isinstance(value, dict):
-            _anchor_files(value, folder)
+            _anchor_files(value, folder, f"{prefix}{key}.")
         elif _names_file(key, value):
-            table[key] = str(folder / Path(value).expanduser())
+            with blame(prefix + key):
+                table[key] = str(folder / user_path(_portable(value)))
     return table
 
 
@@ -172,56 +196,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, Path):
         return str(value)
     return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _follow(table: Any, path: list[Any]) -> list[str]:
-    """The steps of `path` that exist in `table`. Pydantic's paths also hold the names of union members."""
-    found = []
-    for step in path:
-        if isinstance(table, dict) and step in table:
-            table = table[step]
-            found.append(step)
-    return found
-
-
-def _missing(table: Table, path: list[str]) -> str:
-    """A misspelled name starts a new table, which then lacks keys."""
-    for step in path:
-        if nearest := get_close_matches(step, table.keys() - {step}, n=1, cutoff=0.8):
-            return f"missing from '{step}'. Did you mean '{nearest[0]}'? If not, add this key"
-        table = table[step]
-    return "missing. Add this key"
-
-
-def _explain(error: ValidationError, table: Table) -> ScenarioError:
-    fault = error.errors()[0]
-    path = _follow(table, list(fault["loc"]))
-    context, given = fault.get("ctx", {}), fault["input"]
-    cause = context.get("error")
-    if isinstance(cause, UnknownKeyError):
-        path.append(cause.key)
-    if cause:
-        problem = str(cause)
-    elif fault["type"] == "missing":
-        problem = _missing(table, path)
-        path.append(str(fault["loc"][-1]))
-    elif fault["type"] == "union_tag_not_found":
-        problem = _missing(table, path)
-        path.append(context["discriminator"].strip("'"))
-    elif fault["type"] == "union_tag_invalid":
-        path.append(context["discriminator"].strip("'"))
-        options = context["expected_tags"].split("'")[1::2]
-        problem = f"'{context['tag']}' is not an option. {suggest(context['tag'], options)}"
-    elif fault["type"] == "literal_error" and isinstance(given, str):
-        options = context["expected"].split("'")[1::2]
-        problem = f"'{given}' is not an option. {suggest(given, options)}"
-    elif given is False and path:
-        siblings = reduce(getitem, path[:-1], table).keys() - {path[-1]}
-        problem = f"there is no such key for false to remove. {suggest(path[-1], siblings)}"
-    elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
-        problem = f"should be a table of keys, not {given!r}"
-    elif fault["type"] in ("too_short", "too_long"):
-        problem = fault["msg"].replace(" after validation", "")
-    else:
-        problem = f"{fault['msg'].removeprefix('Input ')}, not {given!r:.80}"
-    return ScenarioError(".".join(path), sentence(problem))

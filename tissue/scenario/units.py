@@ -2,8 +2,9 @@
 
 import math
 import re
+from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pint
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo
@@ -11,11 +12,12 @@ from pydantic import PlainSerializer, PlainValidator, SerializationInfo
 from tissue.errors import ScenarioError, blame
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_FACTOR = r"(?:%|[^\W\d]+)(?:\s*(?:\^|\*\*)\s*-?\d|[²³])?"
+_FACTOR = r"(?:%|[^\W\d¹²³]+)(?:\s*(?:\^|\*\*)\s*-?\d|⁻?[¹²³])?"
+_PRODUCT = rf"{_FACTOR}(?:\s*[*/·\s]\s*{_FACTOR}){{0,7}}"
 # Pint evaluates arithmetic, so it is only shown plain products of units with one-digit powers.
-_UNIT = re.compile(rf"(?:1?\s*/\s*)?{_FACTOR}(?:\s*[*/·\s]\s*{_FACTOR}){{0,7}}|")
+_UNIT = re.compile(rf"(?:1?\s*/\s*)?{_PRODUCT}|(?:1|{_PRODUCT})?\s*/\s*\({_PRODUCT}\)|")
 _QUANTITY = re.compile(rf"\s*({_NUMBER})\s*(.*?)\s*")
-_LARGEST = 1e30  # state is held in single precision
+_SMALLEST, _LARGEST = 1e-30, 1e30  # state is held in single precision
 
 
 class Quantity(float):
@@ -49,7 +51,9 @@ def _unit(text: str) -> pint.Unit:
     try:
         return _registry().parse_units(re.sub(r"^\s*/", "1/", text))
     except (pint.PintError, ValueError, TypeError):
-        raise ValueError(f"'{text}' is not a known unit") from None
+        raise ValueError(
+            f"'{text}' is not a known unit. Check its spelling and case, as in h, day, um or mM"
+        ) from None
 
 
 def check_unit(text: str) -> str:
@@ -78,6 +82,8 @@ def convert(written: object, unit: str) -> Quantity:
     if scale is None:
         fault = "has the wrong dimension" if given else "needs a unit"
         raise ValueError(f"'{written}' {fault}. Write it like \"{number:g} {unit}\"")
+    if abs(number * scale) > _LARGEST:
+        raise ValueError(f"'{written}' is past the limit of {_LARGEST:g} {unit}. Check its unit")
     # Rounding makes "60 min" and "1 h" the same number.
     return Quantity(float(f"{number * scale:.14g}"), str(written))
 
@@ -91,6 +97,12 @@ def resolve(quantity: Quantity, unit: str, key: str, *, signed: bool = False) ->
     return resolved
 
 
+def above_zero(quantity: Quantity, unit: str, key: str) -> Quantity:
+    if (resolved := resolve(quantity, unit, key, signed=True)) < _SMALLEST:
+        raise ScenarioError(key, f"'{quantity.text}' must be above zero.")
+    return resolved
+
+
 def dump_quantity(quantity: Quantity, info: SerializationInfo) -> Any:
     """As written, or for `context="values"` in a form that is equal for equal quantities."""
     if info.context != "values":
@@ -98,14 +110,18 @@ def dump_quantity(quantity: Quantity, info: SerializationInfo) -> Any:
     return [float(quantity), str(_unit(split(quantity.text)[1]).dimensionality)]
 
 
-def _measured_in(unit: str, *, positive: bool) -> PlainValidator:
-    def validate(written: object) -> Quantity:
-        quantity = convert(written, unit)
-        if quantity < 0 or (positive and quantity == 0):
-            raise ValueError(f"'{written}' must be {'above zero' if positive else 'zero or more'}")
-        return quantity
+@dataclass(frozen=True)
+class Measure:
+    """Reads a quantity whose dimension is known beforehand."""
 
-    return PlainValidator(validate)
+    unit: str
+    bound: Literal["above zero", "zero or more", ""]
+
+    def __call__(self, written: object) -> Quantity:
+        quantity = convert(written, self.unit)
+        if self.bound and quantity < (_SMALLEST if self.bound == "above zero" else 0):
+            raise ValueError(f"'{written}' must be {self.bound}")
+        return quantity
 
 
 def defer(written: object) -> Quantity:
@@ -115,15 +131,15 @@ def defer(written: object) -> Quantity:
 
 _DUMP = PlainSerializer(dump_quantity)
 Deferred = Annotated[Quantity, PlainValidator(defer), _DUMP]
-Period = Annotated[Quantity, _measured_in("h", positive=True), _DUMP]
-Hours = Annotated[Quantity, _measured_in("h", positive=False), _DUMP]
-Length = Annotated[Quantity, _measured_in("um", positive=True), _DUMP]
-Distance = Annotated[Quantity, _measured_in("um", positive=False), _DUMP]
-Offset = Annotated[Quantity, PlainValidator(lambda written: convert(written, "um")), _DUMP]
-PerHour = Annotated[Quantity, _measured_in("/h", positive=False), _DUMP]
-PerSecond = Annotated[Quantity, _measured_in("/s", positive=False), _DUMP]
-Speed = Annotated[Quantity, _measured_in("um/s", positive=False), _DUMP]
-Diffusivity = Annotated[Quantity, _measured_in("um^2/s", positive=False), _DUMP]
+Period = Annotated[Quantity, PlainValidator(Measure("h", "above zero")), _DUMP]
+Hours = Annotated[Quantity, PlainValidator(Measure("h", "zero or more")), _DUMP]
+Length = Annotated[Quantity, PlainValidator(Measure("um", "above zero")), _DUMP]
+Distance = Annotated[Quantity, PlainValidator(Measure("um", "zero or more")), _DUMP]
+Offset = Annotated[Quantity, PlainValidator(Measure("um", "")), _DUMP]
+PerHour = Annotated[Quantity, PlainValidator(Measure("/h", "zero or more")), _DUMP]
+PerSecond = Annotated[Quantity, PlainValidator(Measure("/s", "zero or more")), _DUMP]
+Speed = Annotated[Quantity, PlainValidator(Measure("um/s", "zero or more")), _DUMP]
+Diffusivity = Annotated[Quantity, PlainValidator(Measure("um^2/s", "zero or more")), _DUMP]
 
 
 def default(text: str) -> Any:

@@ -5,8 +5,7 @@ from tissue.errors import ScenarioError, require_known
 from tissue.lattice.formulas import share
 from tissue.lattice.schema import resolve_by_type
 from tissue.lattice.settings import LatticeScenario
-from tissue.lattice.substances import above_zero
-from tissue.scenario.units import Quantity, resolve
+from tissue.scenario.units import Quantity, above_zero, resolve
 from tissue.treatment.schema import Drug, Effect, Radiotherapy
 
 _KINETICS = ("half_life", "saturation", "absorption", "peripheral")

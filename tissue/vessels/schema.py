@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tissue.errors import ScenarioError, require_known
 from tissue.scenario.base import Name, Section
-from tissue.scenario.units import Deferred, Distance, Length, Offset, Period, Quantity, default, resolve
+from tissue.scenario.units import Deferred, Distance, Length, Offset, Period, above_zero, default, resolve
 
 if TYPE_CHECKING:
     from tissue.lattice.settings import LatticeScenario
@@ -104,11 +104,11 @@ class Vessels(Section):
             self._check_regression(self.regression, settings)
 
     def _check_flow(self, flow: Flow) -> None:
-        flow.pressure_drop = _positive(flow.pressure_drop, "mmHg", "vessels.flow.pressure_drop")
-        flow.viscosity = _positive(flow.viscosity, "mPa*s", "vessels.flow.viscosity")
-        flow.half_supply = _positive(flow.half_supply, "nL/min", "vessels.flow.half_supply")
+        flow.pressure_drop = above_zero(flow.pressure_drop, "mmHg", "vessels.flow.pressure_drop")
+        flow.viscosity = above_zero(flow.viscosity, "mPa*s", "vessels.flow.viscosity")
+        flow.half_supply = above_zero(flow.half_supply, "nL/min", "vessels.flow.half_supply")
         if remodeling := flow.remodeling:
-            remodeling.shear = _positive(remodeling.shear, "Pa", "vessels.flow.remodeling.shear")
+            remodeling.shear = above_zero(remodeling.shear, "Pa", "vessels.flow.remodeling.shear")
             if remodeling.sprout_radius * MAX_WIDENING < self.radius:
                 problem = f"under the limit of 1/{MAX_WIDENING} of vessels.radius. Raise it."
                 raise ScenarioError("vessels.flow.remodeling.sprout_radius", problem)
@@ -118,15 +118,9 @@ class Vessels(Section):
             key = "vessels.regression.without_flow.below"
             if not self.flow:
                 raise ScenarioError(key, "no flow rates are computed. Add [vessels.flow], or remove this.")
-            stagnation.below = _positive(stagnation.below, "nL/min", key)
+            stagnation.below = above_zero(stagnation.below, "nL/min", key)
         if withdrawal := regression.without_factor:
             key = "vessels.regression.without_factor"
             require_known(withdrawal.field, settings.fields, "field", f"{key}.field")
             unit = settings.fields[withdrawal.field].unit
             withdrawal.below = resolve(withdrawal.below, unit, f"{key}.below")
-
-
-def _positive(given: Quantity, unit: str, key: str) -> Quantity:
-    if (quantity := resolve(given, unit, key)) < 1e-30:
-        raise ScenarioError(key, f"'{given.text}' must be above zero.")
-    return quantity

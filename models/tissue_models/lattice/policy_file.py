@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,24 +76,17 @@ def read_policy(path: Path, settings: LatticeScenario) -> LearnedPolicy:
                     raise refuse(f"has no {name} cells. Remove policy.file to train them.")
                 for part, wanted in _signature(settings, name).items():
                     if saved[part] != wanted:
-                        raise refuse(f"was trained with the {name} {part} {saved[part]}, not {wanted}.")
-                policy.ensembles[name], policy.accounts[name] = (
-                    _ensemble(archive, name, saved),
-                    saved["training"],
-                )
+                        difference = f"the {name} {part} {saved[part]}, not {wanted}"
+                        raise refuse(f"was trained with {difference}. Remove policy.file to train anew.")
+                policy.ensembles[name] = _ensemble(archive, name, saved)
+                policy.accounts[name] = dict(saved["training"])
+                float(policy.accounts[name].get("score", {}).get("f_measure", 0))  # a run reports it
                 if f"{name}.transitions.states" in archive:
                     policy.records[name] = _record(archive, name, saved)
             return policy
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        EOFError,
-        MemoryError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ):
+    except (ScenarioError, PermissionError):
+        raise
+    except Exception:  # damaged bytes make zipfile, zlib and NumPy raise a dozen kinds
         raise refuse("is damaged, or is no policy. Name the policy.npz of a run folder.") from None
 
 
