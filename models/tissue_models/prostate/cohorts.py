@@ -6,6 +6,7 @@ import numpy as np
 
 from tissue.errors import TissueError
 from tissue.kernels import Array
+from tissue.spellings import BLANKS
 from tissue.tables import read_table
 from tissue_learning.contingency import fisher
 from tissue_models.prostate import paper
@@ -14,7 +15,7 @@ from tissue_models.prostate.job import Job, Rows
 from tissue_models.prostate.names import NAMES, TYPES
 from tissue_models.prostate.posterior import Posterior, psa_at
 from tissue_models.prostate.prior import LEVELS, Cycles, Prior
-from tissue_models.prostate.records import PATIENT, Record, patient_names
+from tissue_models.prostate.records import PATIENT, Note, Record, folded, patient_names
 
 MIN_PATIENTS = 15  # a covariance of 13 parameters needs more fits than that
 MAX_OUTCOMES = 12
@@ -34,16 +35,27 @@ def _type(job: Job, record: Record, prior: bool = True) -> str:
     return TYPES[types(paper.fit(record, job.prior if prior else None, job.seed)[0])[0]]
 
 
+def _outcomes(job: Job, file: str) -> dict[str, str]:
+    """Those that the file gives, under the patients' names in the records."""
+    table = read_table(file, [PATIENT, "outcome"])
+    names = [folded(name) for name in patient_names(table)]
+    first = np.unique(names, return_index=True)[1]
+    table.require(np.isin(np.arange(len(names)), first), "names a patient again. Keep one row for each.")
+    given = {name: it for name, it in zip(names, table.texts("outcome"), strict=True) if it not in BLANKS}
+    found = {it.patient: given[folded(it.patient)] for it in job.records if folded(it.patient) in given}
+    if not found:
+        raise TissueError(
+            f"{file}: gives no outcome of a patient in the records. Use the same names in both."
+        )
+    problem = "gives no outcome for this patient."
+    job.notes += [Note(file, 0, it.patient, False, problem) for it in job.records if it.patient not in found]
+    return found
+
+
 def agreement(job: Job) -> Rows:
     outcomes = {record.patient: record.outcome for record in job.records}
     if file := job.settings.analysis.outcomes_file:
-        table = read_table(file, [PATIENT, "outcome"])
-        names = patient_names(table)
-        first = np.unique(names, return_index=True)[1]
-        table.require(np.isin(np.arange(len(names)), first), "names a patient again. Keep one row for each.")
-        if not outcomes.keys() & set(names):
-            raise TissueError(f"{file}: none of its patients is in the records. Use the same names in both.")
-        outcomes |= dict(zip(names, table.texts("outcome"), strict=True))
+        outcomes |= _outcomes(job, file)
     if len({outcomes[record.patient].casefold() for record in job.records} - {""}) > MAX_OUTCOMES:
         raise TissueError(f"there are more than the limit of {MAX_OUTCOMES} different outcomes. Group them.")
 

@@ -136,8 +136,13 @@ def patient_names(table: Table) -> list[str]:
         if not (text or row):
             table.fail(0, "the patient is blank. Give a name or number.")
         name = re.sub(r"^(\d+)[.,]0+$", r"\1", text) if text else names[-1]
-        names.append(spelled.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name))
+        names.append(spelled.setdefault(folded(name), name))
     return names
+
+
+def folded(name: str) -> str:
+    """What two spellings of one patient share."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _paths(files: Sequence[str | Path]) -> list[Path]:
@@ -156,7 +161,8 @@ def _patients(path: Path, notes: list[Note]) -> Iterator[tuple[str, Table, Array
     if path.is_dir():
         raise TableError(path, 0, f"holds no file that ends in {', '.join(SUFFIXES)}. Name the files.")
     table = read_table(path, [DAY + DATE, PSA, TREATMENT], headerless=TRIAL, max_rows=MAX_TABLE_ROWS)
-    if not table.headed and not any(table.texts(DAY)):
+    # Dates in the first column would be taken for patients, and so be written out.
+    if not table.headed and (not any(table.texts(DAY)) or any(map(_DATE.match, table.texts(PATIENT)))):
         table.fail(0, "is not in the trial's ten columns. Head the columns patient, day, psa and treatment.")
     if re.sub(r"\s", "", table.unit(PSA).lower()) not in ("", "ng/ml", "ug/l", "μg/l", "mcg/l"):
         raise TableError(path, 0, f"PSA is in '{table.unit(PSA)}'. Give it in ng/ml.")
@@ -170,8 +176,12 @@ def _patients(path: Path, notes: list[Note]) -> Iterator[tuple[str, Table, Array
         problem = "no column is headed 'patient', so all rows were taken as one patient's."
         notes.append(Note(str(path), 0, path.stem, False, problem))
     groups: dict[str, list[int]] = {}
-    for row, name in enumerate(patient_names(table) if table.find(PATIENT) else [path.stem] * len(table)):
-        groups.setdefault(name, []).append(row)
+    used = ~np.isnan(days) | (table.texts(PSA) != "") | (table.texts(TREATMENT) != "")
+    names = patient_names(table) if table.find(PATIENT) else [path.stem] * len(table)
+    for row in np.flatnonzero(used).tolist():
+        groups.setdefault(names[row], []).append(row)
+    if not groups:
+        table.fail(0, "no row has a day, a PSA value or a treatment. Add the data.")
     for name, listed in groups.items():
         rows = np.array(listed)[np.argsort(days[listed], kind="stable")]
         yield name, table.take(rows), days[rows] - (0 if counted else days[rows[0]])

@@ -1,18 +1,23 @@
 """The default forecast, and the tasks of `tissue fit prostate`."""
 
+import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import stdtrit
 
 import tissue
-from tissue_models.prostate.dynamics import states_on
+from tissue_models.prostate.dynamics import HIGHEST, LOWEST, states_on
 from tissue_models.prostate.methods import forecast, replay
 from tissue_models.prostate.prior import load_prior
 from tissue_models.prostate.records import Record
 from tissue_models.prostate.synthetic import synthesize
+
+POPULATION = Path(__file__).parents[4] / "shared" / "data" / "psa" / "population.json"
 
 
 def record_of(days, psa, treated):
@@ -112,6 +117,41 @@ def test_the_papers_tables_count_every_patient(cohort, tmp_path):
     for folder, tables in (("a", 8), ("b", 1)):
         counts = pd.read_csv(tmp_path / folder / "agreement.csv").set_index(["rows", "columns"])
         assert counts.filter(like="type_").sum(axis=1).groupby(level=[0, 1]).sum().tolist() == [5] * tables
+
+
+def test_outcomes_are_matched_in_any_letter_case(cohort, tmp_path):
+    (file := tmp_path / "outcomes.csv").write_text("ID;Outcome\nSYNTHETIC-001;Well\nsynthetic-002;NA\n")
+    fit(cohort[:2], tmp_path / "a", task="agreement", outcomes_file=file)
+    assert pd.read_csv(tmp_path / "a" / "types.csv").outcome.fillna("").tolist() == ["well", ""]
+    assert "synthetic-002,False,gives no outcome" in (tmp_path / "a" / "notes.csv").read_text()
+
+
+@pytest.mark.skipif(not POPULATION.exists(), reason="the population's summary is absent")
+def test_the_shipped_prior_follows_from_the_populations_summary():
+    summary, prior = json.loads(POPULATION.read_text()), load_prior()
+    covariance = np.outer(prior.deviation, prior.deviation) * prior.correlation
+    assert prior.mean == pytest.approx(summary["mean"], rel=1e-5)
+    assert covariance == pytest.approx(np.array(summary["covariance"]), rel=0.01)
+    reach = stdtrit(4, 0.95) / stdtrit(4, 0.75)
+    for i, name in enumerate(summary["names"]):
+        power = 1 if LOWEST[i] else 4  # amounts and transfers are skewed
+        low, middle, high = np.array(summary["quartiles"][name]) ** (1 / power)
+        roots = [middle + reach * (low - middle), low, middle, high, middle + reach * (high - middle)]
+        expected = np.clip(roots, 0, None) ** power
+        if power > 1:
+            expected[4] = max(expected[4], prior.mean[i] + 2 * prior.deviation[i])
+        expected = expected.clip(LOWEST[i], HIGHEST[i])
+        assert prior.percentiles[name] == pytest.approx(expected, rel=1e-4 if LOWEST[i] else 0.01)
+
+
+def test_the_synthetic_cohort_has_the_trials_cycles():
+    """The quartiles of the Canadian trial, to which it is calibrated."""
+    records = synthesize(120, 2)
+    lengths = [np.diff(it.starts) for it in records]
+    on, off = (np.concatenate([it[kind::2] for it in lengths]) for kind in (0, 1))
+    assert np.percentile(on, [25, 50, 75]) == pytest.approx([276, 285, 300], rel=0.03)
+    assert np.percentile(off, [25, 50, 75]) == pytest.approx([182, 249, 398], rel=0.2)
+    assert np.mean([np.isnan(it.psa).mean() for it in records]) == pytest.approx(0.29, abs=0.02)
 
 
 def test_a_built_prior_follows_its_cohort(tmp_path):

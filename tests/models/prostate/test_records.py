@@ -15,6 +15,7 @@ QUIRKS = (
     "7,2002/1/9 0:00:00,,,0,,1,0,9410,322\n"
     "7,2002/6/8 0:00:00,,,0.02,,1,0,9560,472\n"
     "7,2002/6/8 0:00:00,,,,,2,1,9560,472\n"
+    "7,,,,,,,,,\n"
 )
 
 
@@ -73,6 +74,9 @@ def test_two_files_with_one_name_stay_apart(read):
         ("day,psa,treatment\n2001-03-05,5,1\n", r"line 2: day '\(a date\)'"),
         ("day,psa\n0,5\n", "lacks 'treatment'"),
         ("7,0,5,1\n", "ten columns"),
+        ("2001/3/5 0:00:00,,,21.5,14,1,1,9100,12\n", "line 1: is not in the trial's ten columns"),
+        ("day,psa,treatment\n0,5,1\n,4,1\n", "line 3: the day is blank"),
+        ("patient,day,psa,treatment\n7,,,\n", "line 2: no row has a day"),
     ],
 )
 def test_refusals_name_the_line(read, text, message):
