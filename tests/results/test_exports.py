@@ -94,6 +94,27 @@ def test_an_empty_tissue_exports(run_turnover, tmp_path):
     assert pv.read(tissue.export(run, tmp_path / "a.pvd"))[1].n_cells == 9 * 7 * 5
 
 
+@pytest.mark.parametrize(
+    ("changes", "last"),
+    [
+        ({"lattice.shape": [1, 1, 1], "types.cell.phenotypes.die": False}, 1),
+        ({"lattice.shape": [1, 4, 3], "types.cell.phenotypes.die": False}, 12),
+        ({"types.cell.phenotypes.die.rate": "1 /h", "types.cell.phenotypes.grow": False}, 0),
+    ],
+    ids=["one site", "full and flat", "dies out"],
+)
+def test_a_tissue_at_its_limits_is_shown_and_exported(run_turnover, tmp_path, changes, last):
+    bare = {"vessels": False, "fields": False, "types.cell.senses": [], "types.cell.uptake": False}
+    bare |= {"initial.regions.ball": False, "initial.regions.all.type": "cell", "duration": "48 h"}
+    run = run_turnover(bare | changes)
+    assert len(run.frame().cells) == run.metrics["cell"] == last
+    assert list(run.frame().cells) == list(run.frame(0).cells)
+    assert "Cells: age (h)" in tissue.view(run, color="age", save=tmp_path / "a.html").read_text("utf-8")
+    reader = pv.get_reader(tissue.export(run, tmp_path / "a.pvd"))
+    reader.set_active_time_value(48)
+    assert reader.read()[0].n_points == last
+
+
 @pytest.fixture
 def sweep(lopsided, run_turnover, tmp_path):
     folder, other = tmp_path / "sweep", run_turnover({"seed": 4, "types.cell.senses": ["oxygen"]})

@@ -62,6 +62,12 @@ def test_culling_keeps_every_cell_that_can_be_seen(shape, fill, seed):
     assert set(np.flatnonzero(solid & np.any(outermost, axis=0))) <= set(visible(solid, 0, np.ones(3))[0])
 
 
+def test_culling_leaves_no_seam_along_a_crease():
+    solid = np.ones((30, 30, 30), bool)
+    solid[15:, 15:] = False
+    assert np.ravel_multi_index((14, 14, 15), solid.shape) in visible(solid, 0, np.ones(3))[0]
+
+
 def test_the_panels_show_each_layer_alone(grown, colored, tmp_path):
     image = Image.open(tissue.view(grown, panels=True, save=tmp_path / "panels.png"))
     assert image.size == (60 + 2 * 440 + 400, 70 + 5 * 400)  # 50 h and 100 h

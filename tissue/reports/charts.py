@@ -110,6 +110,11 @@ def axes(title: str, x: str, y: str, *, grid: bool = True, right: float = 0.2) -
     return panel
 
 
+def from_zero(panel: Axes) -> None:
+    """Take zero into the vertical axis, with room above for a line that is level."""
+    panel.set_ylim(min(0, panel.dataLim.y0), 1.05 * max(0, panel.dataLim.y1) or 1)
+
+
 def svg(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tissue"}):

@@ -48,7 +48,7 @@ class Courses:
             panel.plot(self.time, self.series[column], color=color, label=text, **style)[0]
             for column, (text, color) in lines.items()
         ]
-        panel.set_ylim(bottom=min(0, panel.dataLim.y0))
+        charts.from_zero(panel)
         return [charts.chart(name, panel, legend if len(lines) > 1 else ())]
 
     def stack(self, kind: str, palette: dict[str, str]) -> list[Chart]:

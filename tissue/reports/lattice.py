@@ -91,7 +91,8 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
         for n, it in groups.items()
         if it.any()
     ]
-    found = [charts.chart("profile_cells", panel, legend)]
+    panel.set_ylim(0, 1.05)
+    found = [charts.chart("profile_cells", panel, legend)] if legend else []
     paths = run.frame_paths
     chosen = [paths[n] for n in np.unique(np.linspace(len(paths) - 1, 0, PROFILES).round().astype(int))]
     shades = colors.ramp(np.linspace(0.85, 0, PROFILES)[-len(chosen) :], (0, 1), colors.VALUES) / 255
@@ -101,7 +102,7 @@ def _profiles(run: Run, last: Frame, core: list[int]) -> list[Chart]:
             if name in frame.field_names:
                 text = f"day {frame.time_h / 24:.3g}" if last.time_h > 72 else f"{frame.time_h:g} h"
                 legend += panel.plot(radius, mean(frame[f"field_{name}"]), color=shade, label=text, **style)
-        panel.set_ylim(bottom=0)
+        charts.from_zero(panel)
         found.append(charts.chart(f"profile_{name}", panel, legend))
     return found
 

@@ -67,7 +67,7 @@ class Frame:
     def _store(self) -> "CellStore | None":
         from tissue.results.frame_cells import find_cells
 
-        return find_cells(self.path, self.time_h)
+        return find_cells(self.path, self.time_h, empty=self["type"].max() < 0)
 
     @property
     def has_states(self) -> bool:

@@ -22,8 +22,11 @@ class CellStore(NamedTuple):
     groups: list[tuple[Path, int]]
     states: dict[str, list[str]]
     time_h: float
+    schema: pa.Schema
 
     def read(self, columns: Sequence[str]) -> pa.Table:
+        if not self.groups:
+            return self.schema.empty_table().select(columns)
         parts = []
         for path, group in self.groups:
             with reading(path), pq.ParquetFile(path) as file:
@@ -37,8 +40,8 @@ class CellStore(NamedTuple):
         return pa.concat_tables(parts)
 
 
-def find_cells(frame: Path, time_h: float) -> CellStore | None:
-    """There is none in format 1, nor while a live run has yet to write the snapshot."""
+def find_cells(frame: Path, time_h: float, *, empty: bool) -> CellStore | None:
+    """There is none in format 1, nor while a live run owes a snapshot that will not be `empty`."""
     own, dataset = frame.with_suffix(".parquet"), frame.parent.parent / "phenotypes.parquet"
     paths = [path for path in (own, dataset) if path.exists()][:1]
     groups, states = [], None
@@ -49,9 +52,11 @@ def find_cells(frame: Path, time_h: float) -> CellStore | None:
             return None
         for group in range(metadata.num_row_groups):
             times = metadata.row_group(group).column(0).statistics
-            if path == own or times.min <= time_h <= times.max:
+            if path == own or (times and times.min <= time_h <= times.max):
                 groups.append((path, group))
-    return CellStore(groups, json.loads(states), time_h) if groups and states else None
+    if not (states and (groups or empty)):
+        return None
+    return CellStore(groups, json.loads(states), time_h, metadata.schema.to_arrow_schema())
 
 
 def site_numbers(table: pa.Table, shape: tuple[int, ...], spacing: float) -> NDArray[Any]:

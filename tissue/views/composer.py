@@ -96,6 +96,7 @@ class Composer:
         sides = [side for side in frame.shape if side > 1 or frame.shape.count(1) > 1]
         caption = [" × ".join(f"{side * frame.spacing_um:g}" for side in sides) + " µm"]
         caption += ["Cut open; counts are of all cells"] * bool(removed.any() and counts.any())
+        caption += ["No cells"] * (not counts.any())
         caption += ["A color for each founder's descendants"] * (look.color == "lineage")
         surfaces = [it for it in surfaces if it[1].n_points]
         legend = layers, phenotypes, scales, moment(frame.time_h), caption

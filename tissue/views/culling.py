@@ -22,17 +22,20 @@ def _openness(solid: Array) -> Array:
 
 
 def _depth(solid: Array, enclosed: Array, toward: Array | None) -> Array:
-    """The fewest cells between each site and open space, along any axis that faces the camera."""
-    depth = np.full(solid.shape, _DEEPEST, np.uint8)
+    """The fewest cells between each site and open space, going toward the camera axis by axis.
+
+    A single axis would miss the cells behind a crease, and leave a seam there.
+    """
+    depth = enclosed * np.uint8(_DEEPEST)
     for axis in range(3):
-        layers, closed = (np.moveaxis(it.view(np.uint8), axis, 0).copy() for it in (solid, enclosed))
+        layers, passed = (np.moveaxis(it.view(np.uint8), axis, 0).copy() for it in (solid, depth))
         for way in (1, -1):
             if toward is None or way * toward[axis] < 0.2:
-                passed = np.zeros(layers.shape, np.uint8)
-                cells, within, count = layers[::way], closed[::way], passed[::way]
+                cells, count = layers[::way], passed[::way]
+                count[0] = 0
                 for n in range(1, len(count)):
-                    count[n] = np.minimum(count[n - 1] + cells[n - 1], _DEEPEST) * within[n]
-                np.minimum(depth, np.moveaxis(passed, 0, axis), out=depth)
+                    np.minimum(count[n - 1] + cells[n - 1], count[n], out=count[n])
+        depth = np.moveaxis(passed, 0, axis)
     return depth
 
 
