@@ -1,4 +1,5 @@
 import errno
+import gc
 import json
 import os
 import signal
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import tissue
+from tissue.checkpoints.state import State, arrays_by_place
 from tissue.model import Model
 from tissue.results.folder import read_info
 from tissue.scenario.loading import load
@@ -39,17 +41,18 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 
 @contextmanager
 def at_tick(tick, happen, error):
-    """Let something happen once a tick is done, and expect the run to stop."""
-    run = Model._run
+    """Let something happen once a tick is done, and expect the run to stop. A list keeps its model alive."""
+    run, stopped = Model._run, []
 
     def watched(model, processes):
         run(model, processes)
         if model.tick == tick:
+            stopped.append(model)
             happen()
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(error):
         patch.setattr(Model, "_run", watched)
-        yield
+        yield stopped
 
 
 def crash():
@@ -133,6 +136,18 @@ def test_a_lengthened_run_is_a_longer_run(write, tmp_path, same_results, lattice
     assert load(tmp_path / "a/scenario.toml").duration.text == long
 
 
+def test_a_sprouting_tumor_goes_on_from_a_crash(quick, tmp_path, same_results):
+    changes = quick | {"checkpoints.every": "45 h"}
+    straight = tissue.run("vascular_tumor", out=tmp_path / "a", seed=1, set=changes)
+    assert straight.series["vessel_length_um"][90] > 0
+    with at_tick(100, crash, RuntimeError) as stopped:
+        tissue.run("vascular_tumor", out=tmp_path / "b", seed=1, set=changes)
+    resumed = tissue.resume(tmp_path / "b")
+    stopped.clear()  # as a notebook lets go of a traceback: the files that were left open are closed late
+    gc.collect()
+    same_results(straight.folder, resumed.folder)
+
+
 def test_a_fork_treats_from_the_moment_of_forking(write, tmp_path, exact):
     source = tissue.run(write(), out=tmp_path / "source", seed=1, set={"duration": "9 day"})
     before = {path.name: path.read_bytes() for path in source.folder.iterdir()}
@@ -149,6 +164,15 @@ def test_a_fork_treats_from_the_moment_of_forking(write, tmp_path, exact):
     assert list(series["constant.u"]) == [0] * 3 + [8] * 6
     assert fork.info["forked_from"]["time_h"] == 216
     assert before == {path.name: path.read_bytes() for path in source.folder.iterdir()}
+
+
+def test_a_fork_can_change_the_medium(write, tmp_path):
+    oxygen = {"unit": "mmHg", "diffusion": "2000 um^2/s", "medium": "100 mmHg", "steady": True}
+    source = tissue.run(write({"fields.oxygen": oxygen, "duration": "8 h"}, lattice=True), out=tmp_path / "a")
+    fork = tissue.resume(
+        source, out=tmp_path / "b", set={"duration": "16 h", "fields.oxygen.medium": "7 mmHg"}
+    )
+    assert list(fork.series["oxygen_mmHg"]) == pytest.approx([100, 100, 100, 7, 7], rel=0.01)
 
 
 def test_a_fork_with_another_seed_shares_only_the_past(write, tmp_path):
@@ -201,6 +225,96 @@ def test_a_checkpoint_of_a_later_format_is_refused(crashed):
         tissue.resume(crashed[1])
 
 
+def rewrite(path, change):
+    """Forge a checkpoint: `change` gets its header, and its arrays by their places."""
+    with np.load(path) as archive:
+        entries = dict(archive)
+    header = json.loads(entries.pop("header").tobytes())
+    change(header, arrays_by_place(State(header["state"], list(entries.values()))))
+    np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **entries)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def flip_a_byte(path):
+    data = bytearray(path.read_bytes())
+    data[300] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        flip_a_byte,
+        lambda path: path.write_text("time,radius\n"),
+        lambda path: np.savez(path, weights=np.ones(3)),
+        lambda path: np.savez(path, header=np.array([print], object)),
+        lambda path: np.savez(path, header=np.frombuffer(b"[]", np.uint8)),
+        lambda path: rewrite(path, lambda header, _: header.update(tick="4")),
+    ],
+)
+def test_a_corrupt_checkpoint_is_refused_unless_another_is_whole(crashed, same_results, spoil):
+    straight, folder = crashed
+    spoil(folder / "checkpoint.npz")
+    previous = (folder / "checkpoint.previous.npz").rename(folder.parent / "previous")
+    before = contents(folder)
+    with pytest.raises(tissue.TissueError, match=r"checkpoint.npz' is corrupt.*delete it"):
+        tissue.resume(folder)
+    assert contents(folder) == before
+    previous.rename(folder / "checkpoint.previous.npz")
+    same_results(straight, tissue.resume(folder).folder)
+
+
+def test_another_runs_checkpoint_and_an_edited_scenario_are_refused(crashed, write, tmp_path):
+    straight, folder = crashed
+    other = tissue.run(write(PATIENTS), out=tmp_path / "other", seed=2).folder
+    (other / "checkpoint.npz").replace(folder / "checkpoint.npz")
+    with pytest.raises(tissue.TissueError, match=r"another run's.*seed differs"):
+        tissue.resume(folder)
+    scenario = straight / "scenario.toml"
+    scenario.write_text(scenario.read_text("utf-8").replace("count = 5", "count = 9"), "utf-8")
+    with pytest.raises(tissue.TissueError, match=r"patients\.count differs"):
+        tissue.resume(straight, set={"duration": "30 day"})
+
+
+def test_a_checkpoint_of_a_release_with_less_state_and_fewer_keys_goes_on(crashed, same_results, tmp_path):
+    straight, folder = crashed
+
+    def age(header, _):
+        del header["origin"]["time_unit"]
+        for name, arm in header["state"]["object"]["arms"]["dict"].items():
+            del arm["named"]["cohort"]["object"]["initial"], header["layout"][f"arms.{name}.cohort.initial"]
+
+    rewrite(folder / "checkpoint.npz", age)
+    same_results(straight, tissue.resume(folder, out=tmp_path / "fork").folder)
+    same_results(straight, tissue.resume(folder).folder)
+
+
+@pytest.mark.parametrize("place", ["cells.cell.columns.site", "grid.occupant", "grid.content"])
+def test_a_checkpoint_cannot_point_outside_the_lattice(write, tmp_path, place):
+    folder = tissue.run(write({"duration": "4 h"}, lattice=True), out=tmp_path / "run").folder
+
+    def forge(_, arrays):
+        array = arrays[f"arms.none.{place}"]
+        array[:] = np.iinfo(array.dtype).max // 2
+
+    rewrite(folder / "checkpoint.npz", forge)
+    before = contents(tmp_path)
+    for out in None, tmp_path / "fork":
+        with pytest.raises(tissue.TissueError, match="does not fit this run"):
+            tissue.resume(folder, out=out, set={"duration": "8 h"})
+    assert contents(tmp_path) == before
+
+
+def test_resuming_writes_through_no_link(crashed, tmp_path):
+    series = crashed[1] / "series.csv"
+    series.symlink_to(series.rename(tmp_path / "elsewhere.csv"))
+    with pytest.raises(tissue.TissueError, match="is a link"):
+        tissue.resume(crashed[1])
+
+
 def test_a_live_run_is_not_resumed_but_a_killed_one_is(write, tmp_path, launch, wait_for, same_results):
     scenario = write(PATIENTS | {"duration": "900 day", "checkpoints.every": "30 day"})
     process = launch("tissue", "run", scenario, "--seed", 1, "--out", tmp_path / "killed")
@@ -227,9 +341,8 @@ def test_every_bundled_scenario_survives_sigkill(name, tmp_path, launch, same_re
     }
     if hasattr(settings, "output"):
         changes |= {"output.picture": False, "output.report": False}
-        changes |= {
-            "policy.training": {"steps": 48, "samples": 150, "probes": 150, "population": 4, "generations": 1}
-        }
+        brief = {"steps": 48, "samples": 150, "probes": 150, "population": 4, "generations": 1}
+        changes |= {f"policy.training.{key}": value for key, value in brief.items()}
     options = [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
     straight = tissue.run(name, out=tmp_path / "straight", seed=3, threads=1, set=changes)
     killed, tick = tmp_path / "killed", int(0.7 * straight.series["time_h"].max() / settings.time_step)

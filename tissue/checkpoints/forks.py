@@ -11,6 +11,7 @@ from tissue.checkpoints.file import Checkpoint
 from tissue.checkpoints.state import State, Tree
 from tissue.errors import ScenarioError
 from tissue.results.series import whole_rows
+from tissue.scenario.base import Scenario
 from tissue.scenario.keys import under
 
 # What only sets how a run starts, or what its numbers mean.
@@ -22,22 +23,20 @@ _REMADE = re.compile(
 
 def check_keys(keys: Collection[str]) -> None:
     for key in keys:
-        if under(key, FIXED):
+        if under(key, FIXED) or re.fullmatch(r"fields\.[^.]+\.initial", key):
             problem = "cannot change once a run has started. Give it to `tissue run` instead."
             raise ScenarioError(key, problem, "--set")
 
 
-def check_layout(before: dict[str, str], after: dict[str, str], keys: Collection[str]) -> None:
-    """Every arm has to fit the first one's state; its controller may differ."""
+def reshaped(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    """The places whose arrays differ. Every arm has to fit the first one's state, but for its controller."""
 
     def shared(layout: dict[str, str]) -> dict[str, str]:
         places = {re.sub(r"^arms\.[^.]+", "arms", place): it for place, it in layout.items()}
         return {place: it for place, it in places.items() if not under(place, ["arms.controller"])}
 
     old, new = shared(before), shared(after)
-    if differing := sorted(place for place in old | new if old.get(place) != new.get(place)):
-        problem = f"this changes the shape of the run's state ({differing[0]}). Start a new run with it."
-        raise ScenarioError(", ".join(keys), problem, "--set")
+    return sorted(place for place in old | new if old.get(place) != new.get(place))
 
 
 def adapt(checkpoint: Checkpoint, arms: Collection[str] | None, *, reseeded: bool) -> Checkpoint:
@@ -51,6 +50,18 @@ def adapt(checkpoint: Checkpoint, arms: Collection[str] | None, *, reseeded: boo
         start = first | {kind: {name: it for name, it in first[kind].items() if name != "controller"}}
         attributes["arms"] = {"dict": dict.fromkeys(arms, start)}
     return checkpoint._replace(state=State({"object": attributes}, checkpoint.state.arrays))
+
+
+def change_media(checkpoint: Checkpoint, settings: Scenario, keys: Collection[str]) -> None:
+    """A field's new `medium` takes the place of the old at once, which is state."""
+    for name, field in getattr(settings, "fields", {}).items():
+        if f"fields.{name}.medium" in keys:
+            for arm in checkpoint.state.tree["object"]["arms"]["dict"].values():
+                for levels in arm["object"]["fields"]["object"]["medium"]["object"].values():
+                    if field.medium is None:
+                        levels["dict"].pop(name, None)
+                    else:
+                        levels["dict"][name] = float(field.medium)
 
 
 def copy_history(source: Path, folder: Path, rows: int, columns: list[str], first_arm: str | None) -> None:

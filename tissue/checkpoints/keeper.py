@@ -1,9 +1,11 @@
 """When a run's checkpoints are written."""
 
+from functools import cached_property
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
-from tissue.checkpoints.file import NAME, PREVIOUS, Checkpoint, write_checkpoint
+from tissue.checkpoints.file import NAME, PREVIOUS, Checkpoint, origin, write_checkpoint
 from tissue.checkpoints.state import capture, outline
 from tissue.interrupts import stop
 from tissue.model import Model
@@ -26,6 +28,10 @@ class Keeper:
         self._able = type(model).saved is not Model.saved
         self._layout = outline(capture(model))
 
+    @cached_property
+    def _origin(self) -> dict[str, Any]:
+        return origin(self._folder)
+
     def hear(self, signal: int) -> None:
         """Stop after this step; if asked again, at once."""
         if not self._signal:
@@ -39,8 +45,8 @@ class Keeper:
         model = self._model
         ended = not model.running and model.tick < model.settings.ticks
         seconds = self._seconds | {"simulate": self._seconds["simulate"] + perf_counter() - self._begun}
-        checkpoint = Checkpoint(capture(model), model.tick, ended, self._series.rows, self._layout, seconds)
-        write_checkpoint(self._folder, checkpoint)
+        about = model.tick, ended, self._series.rows, self._layout, seconds, self._origin
+        write_checkpoint(self._folder, Checkpoint(capture(model), *about))
         self._written = perf_counter()
 
     def after_step(self) -> None:

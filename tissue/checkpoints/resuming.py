@@ -2,14 +2,16 @@
 
 import logging
 import os
+import shlex
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from tissue.checkpoints import forks
-from tissue.checkpoints.file import NAME, Checkpoint, read_checkpoint
-from tissue.checkpoints.state import capture, outline
+from tissue.checkpoints.bounds import check_bounds
+from tissue.checkpoints.file import IN_PLACE, NAME, Checkpoint, read_checkpoint
+from tissue.checkpoints.state import MALFORMED, CheckpointError, capture, outline
 from tissue.commands import Setup
 from tissue.errors import ScenarioError, TissueError
 from tissue.results.folder import RunWriter, claim_folder, locked, read_info, versions
@@ -21,7 +23,19 @@ from tissue.scenario.loading import changed, dump, load, validate
 from tissue.timing import timed
 from tissue.workers import Workers
 
-IN_PLACE = ("duration", "checkpoints", "description")
+
+def _refuse_links(folder: Path) -> None:
+    """Writing through one would change what lies outside the folder."""
+    for path in folder.rglob("*"):
+        if path.is_symlink() and not path.resolve().is_relative_to(folder.resolve()):
+            raise TissueError(f"'{path}' is a link. Put a copy in its place, or fork the run with --out.")
+
+
+def _check(resumed: Resumed, path: Path) -> None:
+    try:
+        check_bounds(resumed.model, resumed.checkpoint.state)
+    except MALFORMED as error:
+        raise CheckpointError(path, f"is corrupt ({error})") from error
 
 
 def _same_policy(
@@ -77,12 +91,14 @@ def resume_run(
             raise TissueError(
                 f"'{source}' began without `setup`, so that makes another run. Fork it with `out`."
             )
-        checkpoint, path = read_checkpoint(source) or (None, None)
+        if out is None:
+            _refuse_links(source)
+        checkpoint, path = read_checkpoint(source) or (None, source)
         if checkpoint is None and (complete or out is not None or "forked_from" in info):
             advice = (
                 "Fork it again."
                 if "forked_from" in info
-                else f"Start anew: tissue run {source}/scenario.toml"
+                else f"Start anew: tissue run {shlex.quote(str(source / 'scenario.toml'))}"
             )
             raise TissueError(f"'{source}' has no checkpoint to go on from. {advice}")
         if checkpoint and new.ticks < checkpoint.tick:
@@ -101,6 +117,7 @@ def resume_run(
         with timed(seconds, "train"):
             resumed = Resumed(built.build(workers, progress), checkpoint, seconds)
         if out is None:
+            _check(resumed, path)
             if path != source / NAME:
                 (source / NAME).unlink(missing_ok=True)  # damaged; it must not push out a whole one
             if built is not new:
@@ -121,7 +138,13 @@ def _fork(
     alike = (
         new.model_copy(update={"seed": old.seed}).build(model.workers, progress) if "seed" in keys else model
     )
-    forks.check_layout(checkpoint.layout, outline(capture(alike)), keys)
+    layout = outline(capture(alike))
+    # The release that wrote the checkpoint may have kept other arrays, so this one has the last word.
+    if forks.reshaped(checkpoint.layout, layout) and (
+        places := forks.reshaped(outline(capture(old.build(model.workers, progress))), layout)
+    ):
+        problem = f"this changes the shape of the run's state ({places[0]}). Start a new run with it."
+        raise ScenarioError(", ".join(keys), problem, "--set")
     treated = any(under(key, ["controller", "doses"]) for key in keys)
     first_arm = next(iter(checkpoint.state.tree["object"].get("arms", {}).get("dict", ())), None)
     checkpoint = forks.adapt(
@@ -129,10 +152,12 @@ def _fork(
     )
     if treated and checkpoint.tick % old.record_ticks == 0:  # that row holds the doses that start then
         checkpoint = checkpoint._replace(series_rows=checkpoint.series_rows - 1)
+    resumed.checkpoint, resumed.forked, resumed.treated = checkpoint, True, treated
+    _check(resumed, source / NAME)
+    forks.change_media(checkpoint, new, keys)
     folder = claim_folder(out, source.name)
     origin = {"run": str(source), "time_h": round(checkpoint.tick * old.time_step, 9), "changed": keys}
     folder.update(forked_from=origin)
     columns = list(model.observe())
     forks.copy_history(source, folder.path, checkpoint.series_rows, columns, first_arm if treated else None)
-    resumed.checkpoint, resumed.forked, resumed.treated = checkpoint, True, treated
     return folder

@@ -15,6 +15,16 @@ from numpy.typing import NDArray
 from tissue.errors import TissueError
 
 Tree = Any
+# What walking a tree raises if it is not one that `capture` made of this kind of model.
+MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class CheckpointError(TissueError):
+    """A checkpoint that is of no use to its run."""
+
+    def __init__(self, path: object, fault: str) -> None:
+        fix = "Put back the run's own, or delete it to go on from an earlier one or from the start."
+        super().__init__(f"'{path}' {fault}. {fix}")
 
 
 class State(NamedTuple):
@@ -97,16 +107,14 @@ def restore(model: object, state: State, *, partly: bool = False) -> None:
             case {"array": number}:
                 return array(fresh, state.arrays[number])
             case {"number": number}:
-                return state.arrays[number][()]
+                return state.arrays[number].reshape(())[()]
             case {"generator": inner}:
                 fresh.bit_generator.state = visit(None, inner)
             case {"random": inner}:
                 fresh.setstate(visit(None, inner))
             case {"object": attributes}:
                 if unknown := attributes.keys() - _saved(fresh):
-                    raise TissueError(
-                        f"the checkpoint holds '{min(unknown)}', which this model does not have."
-                    )
+                    raise ValueError(f"it holds '{min(unknown)}', which this model does not have")
                 if "dict" in node:
                     visit(fresh, {"dict": node["dict"]})
                 for name, inner in attributes.items():
@@ -135,9 +143,12 @@ def restore(model: object, state: State, *, partly: bool = False) -> None:
                 return node
         return fresh
 
-    visit(model, state.tree)
-    for hook in hooks:
-        hook()
+    try:
+        visit(model, state.tree)
+        for hook in hooks:
+            hook()
+    except MALFORMED as error:
+        raise CheckpointError("checkpoint.npz", f"cannot be taken up ({error})") from error
 
 
 def _refill(fresh: Any, values: list[Any]) -> list[Any]:
@@ -148,15 +159,21 @@ def _refill(fresh: Any, values: list[Any]) -> list[Any]:
     return fresh
 
 
-def outline(state: State) -> dict[str, str]:
-    """The shape and type of each array, by its place in the tree."""
-
-    def visit(node: Tree, place: str) -> Iterator[tuple[str, str]]:
+def arrays_by_place(state: State) -> dict[str, NDArray[Any]]:
+    def visit(node: Tree, place: str) -> Iterator[tuple[str, NDArray[Any]]]:
         for kind, inner in node.items() if isinstance(node, dict) else ():
             if kind in ("array", "rows"):
-                yield place[1:], f"{state.arrays[inner].shape} {state.arrays[inner].dtype}"
+                yield place[1:], state.arrays[inner]
             elif kind in ("object", "dict", "named", "list", "tuple"):
                 for key, item in inner.items() if isinstance(inner, dict) else enumerate(inner):
                     yield from visit(item, f"{place}.{key}")
 
-    return dict(visit(state.tree, ""))
+    found = list(visit(state.tree, ""))
+    if len(places := dict(found)) < len(found):
+        raise ValueError("two arrays have one place")
+    return places
+
+
+def outline(state: State) -> dict[str, str]:
+    """The shape and type of each array, by its place in the tree."""
+    return {place: f"{array.shape} {array.dtype}" for place, array in arrays_by_place(state).items()}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tissue.checkpoints.state import CheckpointError
 from tissue.errors import ScenarioError, TissueError, require_known
 from tissue.files import remove_drafts
 from tissue.results.folder import RunWriter, locked
@@ -72,8 +73,11 @@ def run_one(job: Job, workers: Workers) -> None:
         if run_info(job.folder)["status"] == "complete":
             return
         if any(job.folder.glob("checkpoint*.npz")):
-            resume_run(job.folder, None, {}, workers, quiet, draw=False)
-            return
+            with suppress(CheckpointError):  # then it starts over
+                resume_run(job.folder, None, {}, workers, quiet, draw=False)
+                return
+        for checkpoint in job.folder.glob("checkpoint*.npz"):
+            checkpoint.unlink()
         for folder in filter(Path.is_dir, job.folder.iterdir()):
             shutil.rmtree(folder)
         remove_drafts(job.folder)
