@@ -139,7 +139,7 @@ def test_the_shipped_prior_follows_from_the_populations_summary():
         roots = [middle + reach * (low - middle), low, middle, high, middle + reach * (high - middle)]
         expected = np.clip(roots, 0, None) ** power
         if power > 1:
-            expected[4] = max(expected[4], prior.mean[i] + 2 * prior.deviation[i])
+            expected[4] = prior.mean[i] + 2 * prior.deviation[i]
         expected = expected.clip(LOWEST[i], HIGHEST[i])
         assert prior.percentiles[name] == pytest.approx(expected, rel=1e-4 if LOWEST[i] else 0.01)
 
