@@ -7,6 +7,7 @@ tissue run vascular_tumor --set policy.kind=rules --set lattice.shape=[200,200,2
     --set initial.regions.tumor.radius="1200 um" --set output.frames_every="1 h" --out large
 """
 
+import gc
 import statistics
 import sys
 import tempfile
@@ -64,5 +65,6 @@ def measure(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # as the window's own process does once its libraries are loaded
     for argument in sys.argv[1:] or sys.exit(__doc__):
         measure(argument)

@@ -77,6 +77,12 @@ def test_frames_are_not_read_by_an_edited_scenario(folder, edit):
             USES[use](folder)
 
 
+def test_a_series_that_a_spreadsheet_padded_reads_the_same(folder, lopsided):
+    lines = (folder / "series.csv").read_text().replace(",", ", ").splitlines()
+    (folder / "series.csv").write_text("".join(f"{it},\n" for it in [*lines, "," * lines[0].count(",")]))
+    pd.testing.assert_frame_equal(tissue.load(folder).series, lopsided.series, check_dtype=False)
+
+
 def test_a_run_that_was_killed_is_still_reported_and_exported(folder, lopsided):
     (folder / "run.json").write_text('{"format": 1, "status": "running"}')
     (folder / "phenotypes.parts").mkdir()
@@ -91,6 +97,7 @@ def test_what_is_no_run_folder_gives_status_2(folder, monkeypatch, capsys, comma
         (folder.parent, f"Did you mean '{folder}'"),
         (folder / "report.html", f"Did you mean '{folder}'"),
         (folder.parent / "none", "no such folder"),
+        ("~none", "no such folder"),
     ]:
         monkeypatch.setattr(sys, "argv", ["tissue", command[0], str(given), *command[1:]])
         with pytest.raises(SystemExit, match="2"):

@@ -16,7 +16,7 @@ from tissue.views import shapes
 from tissue.views.colors import phenotype_colors, rgb
 from tissue.views.composer import Composer
 from tissue.views.culling import visible
-from tissue.views.look import Look
+from tissue.views.look import Look, checked
 
 
 def compose(run, **look):
@@ -51,6 +51,13 @@ def test_slices_and_isosurfaces_lie_where_the_field_says():
     assert plane.bounds == pytest.approx((-0.5, 8.5, 3.8, 3.8, -0.5, 4.5))
     brightness = plane["color"].astype(int).sum(axis=1)
     assert np.corrcoef(brightness, plane.points @ [1, 0, 5])[0, 1] > 0.98
+
+
+def test_a_slice_of_a_flat_tissue_cuts_nothing_away(quick, tmp_path):
+    flat = {"lattice.shape": [26, 22, 1], "duration": "1 h"}
+    run = tissue.run("vascular_tumor", out=tmp_path, seed=1, set=quick | flat)
+    look = checked(Look(cut="", field="oxygen"), run.frame())
+    assert len(compose(run, **look._asdict()).points) == run.metrics["healthy"] + run.metrics["cancer"]
 
 
 @given(st.tuples(*[st.integers(1, 14)] * 3), st.floats(0.05, 1), st.integers(0, 99))

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tissue.files import user_path
 from tissue.results.run import Run, Time
 
 Source = str | Path | Run
 
 
 def _folder(run: Source) -> Path:
-    return run.folder if isinstance(run, Run) else Path(run).expanduser()
+    return run.folder if isinstance(run, Run) else user_path(run)
 
 
 def load(run: Source) -> Run:

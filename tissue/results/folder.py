@@ -15,7 +15,7 @@ import tomli_w
 from filelock import FileLock, Timeout
 
 from tissue.errors import TissueError
-from tissue.files import remove_drafts, replacing
+from tissue.files import remove_drafts, replacing, user_path
 from tissue.scenario.base import Scenario
 from tissue.scenario.loading import dump, merge, nest
 
@@ -132,7 +132,7 @@ def claim_folder(out: str | Path | None, name: str) -> RunWriter:
     """Take `out` if it is new or empty; without one, the first free of `runs/NAME`, `runs/NAME-2`, ..."""
     if out is not None:
         try:
-            return RunWriter.claim(Path(out).expanduser())
+            return RunWriter.claim(user_path(out))
         except FileExistsError:
             problem = f"'{out}' already holds something, and a run never overwrites. Choose another --out."
             raise TissueError(problem) from None

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,7 +106,7 @@ class Run:
         import pandas as pd
 
         path = self.path_of(name)
-        read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
+        read = partial(pd.read_csv, skipinitialspace=True) if path.suffix == ".csv" else pd.read_parquet
         if not options:
             with reading(path):
                 return read(path)
@@ -117,7 +117,8 @@ class Run:
 
     @property
     def series(self) -> "pd.DataFrame":
-        series = self.table("series")
+        # A spreadsheet that has saved it may have added empty rows and columns.
+        series = self.table("series").dropna(how="all", ignore_index=True).filter(regex="^(?!Unnamed: )")
         if "time_h" not in series or not all(kind.kind in "iufb" for kind in series.dtypes):
             raise damaged(self.path_of("series"))
         return series

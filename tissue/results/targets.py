@@ -5,11 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tissue.errors import TissueError
+from tissue.files import user_path
 
 
 def target(file: str | Path, suffixes: Collection[str], *, force: bool) -> Path:
     """The path to write, once it is known to be of a wanted kind and to replace nothing unasked."""
-    path = Path(file).expanduser()
+    path = user_path(file)
     if path.suffix.lower() not in suffixes:
         raise TissueError(f"cannot write '{path}'. End its name with one of: {', '.join(suffixes)}.")
     if path.is_dir():

@@ -64,7 +64,7 @@ def checked(look: Look, frame: Frame) -> Look:
         hidden = hidden - {"cells"} | set(cells)
     if look.level is not None and not (look.field and math.isfinite(look.level)):
         raise TissueError("--level is a value of a field. Give a number, and name the field with --field.")
-    planar = look.at is not None or (look.field and look.level is None)
+    planar = look.at is not None or (look.field and look.level is None and min(frame.shape) > 1)
     cut = known(look.cut or ("x" if planar else "corner"), list(CUTS), "cut")
     if look.at is not None:
         if cut not in AXES:
