@@ -186,3 +186,12 @@ def test_a_dosing_pages_commands_run(page):
     assert [tissue.load(it).info["status"] for it in Path("runs").iterdir()] == ["complete"] * len(
         commands(page)
     )
+
+
+@pytest.mark.parametrize("name", ["anti_angiogenic", "spheroid", "immune_attack"])
+def test_a_tick_runs_in_the_documented_order(name):
+    table = (DOCS / "lattice.md").read_text("utf-8").partition("## A tick")[2].partition("\n## ")[0]
+    documented = re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\| (`.*?) \|", table)))
+    model = tissue.build(name, seed=1, set={"lattice.shape": [12, 12, 12], "policy.kind": "rules"})
+    names = [it.name for it in model.processes if it.name not in ("sort", "agents")]  # these only keep books
+    assert names == [it for it in documented if it in names]

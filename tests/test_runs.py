@@ -161,3 +161,18 @@ def test_odd_lattices_run_to_the_end(quick, tmp_path, changes):
     ).series
     assert len(series) == 73
     assert (series.to_numpy() >= 0).all()
+
+
+def test_each_replicate_of_a_sweep_differs_and_can_be_run_alone(quick, tmp_path):
+    changes = quick | {"duration": "6 h", "lattice.shape": [10, 10, 10]}
+    sweep = tissue.sweep("vascular_tumor", out=tmp_path / "sweep", replicates=2, workers=1, set=changes)
+    first, second = (tissue.load(tmp_path / "sweep" / folder) for folder in sweep.runs.folder)
+    alone = tissue.run("vascular_tumor", out=tmp_path / "alone", seed=second.info["seed"], set=changes)
+    assert alone.series.equals(second.series)
+    assert not alone.series.equals(first.series)
+
+
+def test_running_out_of_memory_is_a_clear_error(quick, tmp_path):
+    with pytest.raises(tissue.TissueError, match="out of memory"):
+        tissue.run("vascular_tumor", out=tmp_path, set=quick, setup=lambda model: np.empty(2**59, np.uint8))
+    assert tissue.load(tmp_path).info["status"] == "failed"

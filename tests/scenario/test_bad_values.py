@@ -24,8 +24,8 @@ SIGNED = (
 def numbers(value, key="", kind=""):
     """Each number or quantity, with its dotted key and the class and field that declare it."""
     if isinstance(value, BaseModel):
-        for name, inner in value:
-            yield from numbers(inner, f"{key}.{name}", (type(value).__name__, name))
+        for name in value.model_dump(exclude_none=True):
+            yield from numbers(getattr(value, name), f"{key}.{name}", (type(value).__name__, name))
     elif isinstance(value, int | float) and not isinstance(value, bool):
         yield kind, key[1:], value
     for name, inner in entries(value).items():

@@ -101,6 +101,7 @@ def test_spellings_of_a_quantity_agree(written, unit, value):
         ("fields.oxygen.diffusion", "1e29 m^2/s", "past the limit"),
         ("output.picture", "False", "true or false, in lower case"),
         ("types.cancer.color", "red", "#rrggbb"),
+        ("pathways", {"../../x": {"file": "a.xml", "outputs": {"a": "b"}}}, "cannot be a name"),
         ("extends", "spheroid", "only a file can extend"),
         ("initial.regions.tumor.fill", float("nan"), "initial.regions.tumor.fill"),
         (
@@ -168,6 +169,8 @@ def test_a_file_extends_another_and_an_error_names_the_file_that_set_the_key(tmp
         (rb'extends = "C:\Users\a.toml"', "write / for"),
         (rb'initial.cells_file = "data\new.csv"', r"s\.toml: initial\.cells_file: .* Write / for"),
         (b"seed = 1\nseed = 2\n", "each key and table once"),
+        ("seed =\u00a01".encode(), "no-break space"),
+        (b"```toml\nseed = 1\n```", "backticks"),
         (b"reward_scale = 0,5", "point for decimals"),
         (b'<?xml version="1.0"?>', "XML"),
         pytest.param(b"#" * 2_000_001, "limit of 2,000,000 bytes", id="huge"),

@@ -27,6 +27,10 @@ def explain_syntax(error: Exception, text: str) -> str:
         return "this is XML, and a scenario is TOML. Start from a copy that `tissue new` writes."
     if re.search("overwrite|twice|redefine|Duplicate", str(error)):
         fix = "Give each key and table once"
+    elif line.startswith("```"):
+        fix = "Remove the lines of backticks"
+    elif "\u00a0" in line:
+        fix = "The line has a no-break space, as text from a web page may. Type a plain one"
     elif "\\" in line:
         fix = "In a path, write / for \\"
     elif re.search(r"=\s*-?\d+,\d+\s*(#|$)", line):
