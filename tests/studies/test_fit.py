@@ -73,6 +73,8 @@ def test_a_compound_unit(read):
         ("time_h,radius_um\n1,big\n", "line 2"),
         ("time_h,radius_um\n1,\n", "no measurement"),
         ("time_h,cancer\n-1,5\n", "below zero"),
+        ("CellLine,Day,R\nwm,3,100\nWM.,5,120\n", "line 3: CellLine has both 'wm' and 'WM.'"),
+        ("CellLine,Day,R\nwm,3,100\n,5,120\n", "line 3: CellLine has no value"),
     ],
 )
 def test_bad_data_is_explained(read, text, message):
@@ -85,6 +87,16 @@ def test_each_condition_starts_from_its_own_first_size(read):
     data = read("CellLine,InitialCondition,Day,R,η\n" + rows, fit=SPHEROID | {"until": "6 day"})
     assert [(it.origin_h, *it.overrides.values()) for it in data.groups] == [(72, "110 um"), (96, "150 um")]
     assert list(data.fitted) == [False, True, True, False, True, True]
+
+
+def test_a_number_is_one_condition_however_it_is_written(read):
+    (group,) = read("seeding,Day,R\n10000,3,100\n10000.0,5,120\n10 000,7,140\n1e4,9,160\n").groups
+    assert group.label == "seeding = 10000"
+
+
+def test_a_row_of_totals_is_not_fitted(read, caplog):
+    data = read("CellLine,Day,R\na,3,100\na,5,120\nTotal,8,220\n")
+    assert list(data.fitted) == [True, True, False] and "cell_line = Total" in caplog.text
 
 
 def test_files_are_conditions_unless_they_are_time_points(read):
@@ -184,6 +196,31 @@ def test_a_lattice_model_is_recovered_from_noisy_data(write, tmp_path):
     assert found["value"]["cycle"] == pytest.approx(20, rel=0.12)
     assert list(found["pinned"]) == ["well", "no"]
     assert {"R_fitted", "η_fitted", "necrotic_radius_um_fitted"} <= set(table)
+
+
+def test_a_prior_holds_what_the_data_leave_open_and_little_else(write, tmp_path, exact):
+    """Only the product of r and idle is seen. It is twice the scenario's, so each takes a factor of √2."""
+    days = np.arange(3, 25, 3)
+    volumes = exact(days) + np.random.default_rng(0).normal(0, 2, days.size)
+    pd.DataFrame({"day": days, "V": volumes}).to_csv(tmp_path / "d.csv", index=False)
+    fit = {"parameters": {"r": RATE, "idle": {"low": 0.1, "high": 10, "log": True}}, "prior": 0.2}
+    scenario = write({"fit": fit | {"runs": 200}, "rates.V": "idle*r*V*(1 - V/K)", "parameters.r": 0.2})
+    found = tissue.fit(scenario, tmp_path / "d.csv", out=tmp_path / "fit", workers=1).table("parameters")
+    assert list(found["value"]) == pytest.approx([0.2 * 2**0.5, 2**0.5], rel=0.01)
+    assert list(found["trades_off_with"]) == ["idle", "r"]
+
+
+def test_the_lattice_makes_room_for_what_was_measured(write, tmp_path):
+    cycle = {"key": "types.cell.phenotypes.grow.cycle", "low": "6 h", "high": "4 day"}
+    scenario = write(
+        {"fit": SPHEROID | {"parameters": {"cycle": cycle}, "runs": 10, "room": 1.2}}, lattice=True
+    )
+    (tmp_path / "d.csv").write_text("day,radius_um\n1,500\n2,520\n")
+    table = tissue.fit(scenario, tmp_path / "d.csv", out=tmp_path / "fit", workers=1).table("fit")
+    assert list(table["radius_um_fitted"]) == pytest.approx([500, 520], abs=8)  # its own lattice holds 360
+    (tmp_path / "d.csv").write_text("day,radius_mm\n1,500\n2,520\n")
+    with pytest.raises(tissue.TissueError, match="Check the column's unit"):
+        tissue.fit(scenario, tmp_path / "d.csv", out=tmp_path / "other", workers=1)
 
 
 def test_the_pareto_front_of_a_schedule(write, tmp_path):

@@ -53,5 +53,7 @@ class Fit(Section):
     log_outputs: list[str] = Field(default_factory=list)
     minimize: Annotated[list[str], Field(max_length=6)] = Field(default_factory=list)
     maximize: Annotated[list[str], Field(max_length=6)] = Field(default_factory=list)
+    prior: Annotated[float, Field(ge=0.001, le=10)] | None = None
+    room: Annotated[float, Field(ge=1.1, le=10)] | None = None
     runs: Annotated[int, Field(ge=10, le=1_000_000)] | None = None
     replicates: Annotated[int, Field(ge=1, le=1000)] = 1

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,6 +70,20 @@ def _mapped(table: Table, name: str, text: str) -> Measure | None:
     return Measure(name, values, 1.0, expression, sources)
 
 
+def _labels(table: Table, heading: str) -> list[str]:
+    """A slip of spelling must not make a condition of its own."""
+    with suppress(TableError):
+        return [f"{it:.15g}" for it in table.numbers(heading)]
+    texts = list(table.texts(heading))
+    seen: dict[str, str] = {}
+    for text in dict.fromkeys(texts):
+        plain = "".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+        if (other := seen.setdefault(plain, text)) != text:
+            problem = f"{heading} has both '{other}' and '{text}'. Spell them alike, or clearly apart."
+            table.fail(texts.index(text), problem)
+    return texts
+
+
 def _levels(table: Table, name: str, condition: Condition) -> tuple[str, list[Any]] | None:
     names = {headers.fold(it) for it in (name, *condition.aliases)}
     for heading in table.names:
@@ -77,9 +92,9 @@ def _levels(table: Table, name: str, condition: Condition) -> tuple[str, list[An
             continue
         texts = table.texts(heading)
         if not (condition.key and any(map(is_number, set(texts)))):
-            if condition.key:
+            if condition.key or any(texts):
                 table.require(texts != "", f"{heading} has no value. Give one in every row.")
-            return heading, list(texts)
+            return heading, _labels(table, heading)
         unit = units[0] if units else condition.unit or ""
         scale = factor(unit, condition.unit or unit)
         if scale is None:
@@ -92,9 +107,7 @@ def _levels(table: Table, name: str, condition: Condition) -> tuple[str, list[An
 def read_sheet(path: Path, fit: Fit, outputs: Sequence[str]) -> Sheet:
     clocks = {name: hours for name in fit.columns if (hours := headers.hours_in(name))}
     declared = [it for name in clocks for it in (fit.columns[name], *_sources(fit.columns[name]))]
-    table = read_table(path, [(*headers.TIME_HEADINGS, *declared)])
-    if len(table) > MAX_ROWS:
-        raise TableError(path, 0, f"has more than the limit of {MAX_ROWS:,} rows. Average the repeats.")
+    table = read_table(path, [(*headers.TIME_HEADINGS, *declared)], max_rows=MAX_ROWS)
     mapped = {name: it for name, text in fit.columns.items() if (it := _mapped(table, name, text))}
     sheet = Sheet(table, _time(table, {name: mapped[name] for name in clocks if name in mapped}))
     taken = {sheet.time.name, *(sheet.time.sources or {}).values()}

@@ -1,5 +1,6 @@
 """The rows that one run of the scenario has to match."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +10,8 @@ import pandas as pd
 
 from tissue.errors import ScenarioError, TissueError, require_known
 from tissue.kernels import Array
-from tissue.scenario.keys import look_up
 from tissue.scenario.loading import Table
+from tissue.scenario.paths import look_up
 from tissue.scenario.studies import Fit, listed
 from tissue.scenario.units import factor, split
 from tissue.studies.fitting import headers
@@ -123,6 +124,10 @@ class Data:
                 "the data have a time below zero. Count from the run's start, or set fit.start."
             )
         self.fitted[group.rows[times < group.origin_h]] = False
+        if origin is not None and times.max() == origin:
+            which = f"'{group.label}'" if group.levels else "The table"
+            logging.getLogger("tissue").warning(f"{which} has no time after its start, so it is not fitted.")
+            self.fitted[group.rows] = False
 
 
 def _suited(level: Any, present: Any) -> Any:

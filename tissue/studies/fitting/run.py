@@ -16,6 +16,7 @@ from tissue.studies.fitting.data import read_sheet
 from tissue.studies.fitting.misfit import Misfit
 from tissue.studies.fitting.objectives import Objectives
 from tissue.studies.fitting.problem import Problem
+from tissue.studies.fitting.room import size_lattices
 from tissue.studies.fitting.search import LeastSquares
 from tissue.studies.fitting.starts import match_starts
 from tissue.studies.output import write_csv
@@ -110,6 +111,9 @@ def run_fit(
     _check_outputs(fit, outputs)
     sheets = [read_sheet(file, fit, outputs) for file in files]
     problem = Problem(settings, fit, sheets)
+    if problem.data:
+        for searching in False, True:  # data too large for the last runs are refused now
+            size_lattices(problem, problem.data, searching=searching)
     problem.check()
     misfit = Misfit(problem, problem.data) if problem.data else None
     objectives = Objectives(problem, misfit, metrics)
@@ -121,6 +125,8 @@ def run_fit(
         match_starts(problem, problem.data)
     noisy = _is_noisy(problem)
     point, spread, front = _search(problem, misfit, objectives, noisy, progress)
+    if problem.data:
+        size_lattices(problem, problem.data, searching=False)
 
     parameters = precision.parameter_table(problem, point, spread)
     write_csv(parameters, folder / "parameters.csv")

@@ -54,14 +54,16 @@ class LeastSquares:
 
     def __init__(self, problem: Problem, misfit: Misfit, noisy: bool) -> None:
         self._problem, self._misfit, self._noisy = problem, misfit, noisy
+        self._pull = 1 / problem.fit.prior if problem.fit.prior else 0.0  # toward the scenario's own values
 
     def residuals(self, points: Array, repeat: int = 0) -> Array:
         return np.array([self._misfit.residuals(it) for it in self._problem.evaluate(points, repeat)])
 
     def losses(self, points: Array) -> Array:
-        return np.array(
-            [self._misfit.loss(it) if np.isfinite(it).all() else np.inf for it in self.residuals(points)]
-        )
+        misfits = [
+            self._misfit.loss(it) if np.isfinite(it).all() else np.inf for it in self.residuals(points)
+        ]
+        return np.asarray(misfits + ((self._pull * (points - self._problem.guess)) ** 2).sum(axis=1) / 2)
 
     def slopes(self, point: Array, width: float, repeat: int = 0) -> tuple[Array, Array]:
         """The Jacobian by central differences, one-sided at a bound or a failure, and the points tried."""
@@ -88,12 +90,13 @@ class LeastSquares:
         radius, least = 0.15, 0.02 if self._noisy else 1e-6
         while radius >= least and self._problem.runs < until:
             (residuals,) = self.residuals(point[None])
-            weights, loss = self._misfit.weights(residuals), self._misfit.loss(residuals)
+            weights, (loss,) = self._misfit.weights(residuals), self.losses(point[None])
             slopes, tried = self.slopes(point, max(radius, 0.04) if self._noisy else 1e-4)
             # A little damping keeps a parameter that changes nothing where it is.
             damping = (0.3 if self._noisy else 1e-4) / radius * np.eye(len(point))
-            system = np.vstack([slopes * weights[:, None], damping])
-            target = np.concatenate([-residuals * weights, np.zeros(len(point))])
+            system = np.vstack([slopes * weights[:, None], damping, self._pull * np.eye(len(point))])
+            home = self._pull * (self._problem.guess - point)
+            target = np.concatenate([-residuals * weights, np.zeros(len(point)), home])
             whole = lsq_linear(system, target, (-point - 1e-12, 1 - point + 1e-12), "bvls").x
             steps = []
             for reach in np.multiply(REACHES, min(radius, max(np.abs(whole).max(), least))):

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tissue.errors import ScenarioError, blame, require_known
-from tissue.scenario.keys import look_up
 from tissue.scenario.loading import Table
+from tissue.scenario.paths import look_up
 from tissue.scenario.studies import Fit, listed
 from tissue.scenario.units import convert
 from tissue.studies.fitting.groups import Group, label
