@@ -5,7 +5,7 @@ python benchmarks/studies.py mixed [RUNS] [SCENARIO]      a Latin hypercube of a
 """
 
 import json
-import resource
+import os
 import statistics
 import subprocess
 import sys
@@ -21,7 +21,7 @@ def tissue(*arguments: object) -> tuple[float, float]:
     """The seconds that a command takes on the clock, and on all cores together."""
 
     def used() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        return os.times().children_user + os.times().children_system
 
     begun, before = time.perf_counter(), used()
     done = subprocess.run(

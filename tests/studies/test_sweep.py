@@ -9,6 +9,7 @@ import pytest
 
 import tissue
 from tissue.model import Model
+from tissue.studies.pool import count_workers
 from tissue.studies.sweeping.design import Design
 
 NOISY = {"patients": {"count": 4, "spread": {"r": 0.3}}, "events.large.when": "V > 400"}
@@ -72,13 +73,17 @@ def test_samples_fill_every_stratum(method):
         ({"replicates": 10**12}, "limit"),
         ({"shard": "0/3"}, "from 1 to N"),
         ({"dose": "parameters.r"}, "--dose"),
-        ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "only one"),
     ],
 )
 def test_a_bad_sweep_is_refused_before_it_writes(write, tmp_path, options, message):
     with pytest.raises(tissue.TissueError, match=message):
         tissue.sweep(write(), out=tmp_path / "sweep", **options)
     assert not (tmp_path / "sweep").exists()
+
+
+def test_local_workers_and_a_scheduler_exclude_each_other():
+    with pytest.raises(tissue.TissueError, match="only one"):
+        count_workers(2, "ADDRESS")
 
 
 def test_the_table_matches_the_exact_solution(write, tmp_path, exact):

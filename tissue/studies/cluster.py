@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from tissue.errors import TissueError
 from tissue.files import replacing
 from tissue.results.folder import versions
+from tissue.results.targets import require_extra
 from tissue.scenario.loading import changed, files_in
 from tissue.studies.pool import Failure, Job, Pool, Task, attempt
 from tissue.workers import Workers
@@ -55,12 +56,9 @@ def _remotely(task: Task, job: Job, inputs: Files, begun: Files, release: str) -
 
 class ClusterPool(Pool):
     def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise TissueError(
-                '--scheduler needs Dask. Install it: pip install "tissue-sim[cluster]"'
-            ) from None
+        require_extra("distributed", "cluster", "--scheduler")
+        from distributed import Client
+
         try:
             self._client = Client(address, timeout=CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tissue.commands import Overrides
 from tissue.errors import ScenarioError
-from tissue.files import empty_folder
+from tissue.files import empty_folder, user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,7 +88,7 @@ def sweep(
         return run_sweep(
             settings,
             design,
-            Path(out).expanduser(),
+            user_path(out),
             report,
             pool=pool,
             workers=Workers(workers),
@@ -115,7 +115,7 @@ def fit(
     from tissue.console import progress_bars
     from tissue.workers import Workers
 
-    files = [Path(file).expanduser() for file in ([data] if isinstance(data, str | Path) else data)]
+    files = [user_path(file) for file in ([data] if isinstance(data, str | Path) else data)]
     settings = _load(scenario, seed, set)
     with empty_folder(out) as folder, progress_bars(progress) as report, _blaming(scenario):
         if hasattr(settings, "fit_records"):  # a model with a method of its own

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tissue.errors import ScenarioError, TissueError, blame, suggest
-from tissue.scenario.keys import look_up
 from tissue.scenario.loading import Table, parse_override, plain
+from tissue.scenario.paths import look_up
 from tissue.studies.spans import Span, as_numbers
 
 MAX_RUNS = 200_000

@@ -1,5 +1,6 @@
 """Kaplan-Meier curves of the declared events."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tissue.scenario.keys import look_up
 from tissue.scenario.loading import changed
+from tissue.scenario.paths import look_up
 from tissue.scenario.units import convert
 from tissue.studies.sweeping.design import Design
 from tissue.studies.sweeping.folder import run_folder
@@ -23,27 +24,23 @@ def follow_up(folder: Path, design: Design, table: dict[str, Any], runs: pd.Mult
     That is at the run's end, or at an event that stops the patient.
     """
     parts, unit, samples = [], table["time_unit"], len(design.shares)
+    in_unit = cache(lambda text: convert(text, unit))
     for number, level, sample, seed in runs.droplevel("controller").unique():
         own = changed(table, design.points[level * samples + sample].values)
-        events = {name: f"{name}_time_{own['time_unit']}" for name in own["events"]}
         patients = pd.read_csv(folder / run_folder(number) / "patients.csv", converters={"controller": str})
-        times = patients[list(events.values())].to_numpy(float) * convert(f"1 {own['time_unit']}", unit)
-        stopping = [look_up(own, f"events.{name}.then") == "stop" for name in events]
-        ends = np.fmin.reduce(times[:, stopping], axis=1, initial=convert(own["duration"], unit))
-        arms = patients["controller"] if patients["controller"].nunique() > 1 else ""
-        who = {
-            "level": level,
-            "controller": arms,
-            "sample": sample,
-            "seed": seed,
-            "patient": patients["patient"],
-        }
-        for name, column in zip(events, times.T, strict=True):
-            seen = ~np.isnan(column)
-            parts.append(
-                pd.DataFrame(who | {"event": name, "time": np.where(seen, column, ends), "observed": seen})
-            )
-    return pd.concat(parts, ignore_index=True)
+        columns = [patients[f"{name}_time_{own['time_unit']}"].to_numpy(float) for name in own["events"]]
+        times = np.array(columns) * in_unit(f"1 {own['time_unit']}")
+        stopping = [look_up(own, f"events.{name}.then") == "stop" for name in own["events"]]
+        ends = np.fmin.reduce(times[stopping], axis=0, initial=in_unit(own["duration"]))
+        arms, seen = patients["controller"].to_numpy(object), ~np.isnan(times)
+        who = level, arms if len(set(arms)) > 1 else "", sample, seed, patients["patient"].to_numpy()
+        events = np.array(list(own["events"]), object)[:, None]
+        parts.append(np.broadcast_arrays(*who, events, np.where(seen, times, ends), seen))
+    # One frame for all: making one for each run would take longer than reading its file.
+    names = [*ARM, "sample", "seed", "patient", "event", "time", "observed"]
+    return pd.DataFrame(
+        {name: np.concatenate([it[n].ravel() for it in parts]) for n, name in enumerate(names)}
+    )
 
 
 def _curve(patients: pd.DataFrame) -> pd.DataFrame:
