@@ -19,8 +19,9 @@ MAX_ROWS, MAX_DAYS, MAX_SWITCHES, MAX_PSA = 2000, 20_000, 200, 1e5  # of one pat
 MAX_TABLE_ROWS = 200_000
 SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")  # of the files that a folder stands for
 
-PATIENT = ("patient", "patient id", "patient number", "patient no", "subject", "subject id", "id")
-PATIENT += ("pid", "pat id", "pt", "pt id", "patient name", "participant", "case", "usubjid", "mrn", "name")
+PATIENT: tuple[str, ...] = ("patient", "patient id", "patient number", "patient no", "subject")
+PATIENT += ("subject id", "id", "pid", "pat id", "pt", "pt id")
+PATIENT += ("patient name", "participant", "case", "usubjid", "mrn", "name")
 DAY, DATE = ("day", "days", "study day"), ("date", "visit date")
 PSA = ("psa", "psa ng/ml", "psa ug/l", "psa µg/l", "psa value", "psa level")
 TREATMENT = ("treatment", "on treatment", "treatment on", "treated", "therapy", "adt")
