@@ -53,7 +53,7 @@ def execute(
                 del model
                 if resumed:
                     del resumed.model
-                if not child:
+                if has_picture and not child:
                     gc.collect()  # a large model's arrays make room for the drawing
                 drawing.present(folder.path, progress, picture=has_picture, child=child)
             folder.update(seconds=seconds)
