@@ -33,7 +33,7 @@ class Child:
         )
 
     def start(self, job: str, run: Run, look: Look, numbers: list[int], path: Path | None) -> None:
-        order = {"job": job, "look": look, "numbers": numbers}
+        order: dict[str, Any] = {"job": job, "look": look, "numbers": numbers}
         order |= {"folder": str(run.folder.absolute()), "path": path and str(path.absolute())}
         assert self._process.stdin
         with suppress(OSError):  # it has died, and `wait` will say why
