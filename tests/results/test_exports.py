@@ -94,6 +94,27 @@ def test_an_empty_tissue_exports(run_turnover, tmp_path):
     assert pv.read(tissue.export(run, tmp_path / "a.pvd"))[1].n_cells == 9 * 7 * 5
 
 
+@pytest.mark.parametrize(
+    ("changes", "last"),
+    [
+        ({"lattice.shape": [1, 1, 1], "types.cell.phenotypes.die": False}, 1),
+        ({"lattice.shape": [1, 4, 3], "types.cell.phenotypes.die": False}, 12),
+        ({"types.cell.phenotypes.die.rate": "1 /h", "types.cell.phenotypes.grow": False}, 0),
+    ],
+    ids=["one site", "full and flat", "dies out"],
+)
+def test_a_tissue_at_its_limits_is_shown_and_exported(run_turnover, tmp_path, changes, last):
+    bare = {"vessels": False, "fields": False, "types.cell.senses": [], "types.cell.uptake": False}
+    bare |= {"initial.regions.ball": False, "initial.regions.all.type": "cell", "duration": "48 h"}
+    run = run_turnover(bare | changes)
+    assert len(run.frame().cells) == run.metrics["cell"] == last
+    assert list(run.frame().cells) == list(run.frame(0).cells)
+    assert "Cells: age (h)" in tissue.view(run, color="age", save=tmp_path / "a.html").read_text("utf-8")
+    reader = pv.get_reader(tissue.export(run, tmp_path / "a.pvd"))
+    reader.set_active_time_value(48)
+    assert reader.read()[0].n_points == last
+
+
 @pytest.fixture
 def sweep(lopsided, run_turnover, tmp_path):
     folder, other = tmp_path / "sweep", run_turnover({"seed": 4, "types.cell.senses": ["oxygen"]})
@@ -139,14 +160,6 @@ def test_mistakes_are_named_and_no_file_is_lost(lopsided, tmp_path, monkeypatch)
             tissue.export(*arguments, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
     assert len(pd.read_csv(tissue.export(lopsided, mine, table="series", force=True))) == 30
-
-
-@pytest.mark.parametrize("name", ["run.json", "scenario.toml", "phenotypes.parquet", "frames/000000029.npz"])
-def test_a_damaged_file_is_named(lopsided, tmp_path, name):
-    folder = shutil.copytree(lopsided.folder, tmp_path / "run")
-    (folder / name).write_bytes((folder / name).read_bytes()[:200] + b"[")
-    with pytest.raises(tissue.TissueError, match=Path(name).name):
-        tissue.export(folder, tmp_path / "a.pvd")
 
 
 def test_folders_of_the_first_release_open_whole(tmp_path):

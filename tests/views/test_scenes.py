@@ -16,7 +16,7 @@ from tissue.views import shapes
 from tissue.views.colors import phenotype_colors, rgb
 from tissue.views.composer import Composer
 from tissue.views.culling import visible
-from tissue.views.look import Look
+from tissue.views.look import Look, checked
 
 
 def compose(run, **look):
@@ -53,6 +53,13 @@ def test_slices_and_isosurfaces_lie_where_the_field_says():
     assert np.corrcoef(brightness, plane.points @ [1, 0, 5])[0, 1] > 0.98
 
 
+def test_a_slice_of_a_flat_tissue_cuts_nothing_away(quick, tmp_path):
+    flat = {"lattice.shape": [26, 22, 1], "duration": "1 h"}
+    run = tissue.run("vascular_tumor", out=tmp_path, seed=1, set=quick | flat)
+    look = checked(Look(cut="", field="oxygen"), run.frame())
+    assert len(compose(run, **look._asdict()).points) == run.metrics["healthy"] + run.metrics["cancer"]
+
+
 @given(st.tuples(*[st.integers(1, 14)] * 3), st.floats(0.05, 1), st.integers(0, 99))
 def test_culling_keeps_every_cell_that_can_be_seen(shape, fill, seed):
     solid = np.random.default_rng(seed).random(shape) < fill
@@ -60,6 +67,12 @@ def test_culling_keeps_every_cell_that_can_be_seen(shape, fill, seed):
     assert np.array_equal(visible(solid, solid.size, None)[0], np.flatnonzero(solid & ~buried))
     outermost = [np.flip(np.flip(solid, axis).cumsum(axis), axis) == 1 for axis in range(3)]
     assert set(np.flatnonzero(solid & np.any(outermost, axis=0))) <= set(visible(solid, 0, np.ones(3))[0])
+
+
+def test_culling_leaves_no_seam_along_a_crease():
+    solid = np.ones((30, 30, 30), bool)
+    solid[15:, 15:] = False
+    assert np.ravel_multi_index((14, 14, 15), solid.shape) in visible(solid, 0, np.ones(3))[0]
 
 
 def test_the_panels_show_each_layer_alone(grown, colored, tmp_path):

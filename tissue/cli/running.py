@@ -1,5 +1,8 @@
 """The commands that take a scenario to a run folder."""
 
+import atexit
+import gc
+
 import click
 
 import tissue
@@ -20,11 +23,12 @@ def new(name: str, file: str) -> None:
     click.echo(f"Wrote {tissue.new(name, file)}. Edit it, then give it to `tissue check` or `tissue run`.")
 
 
-@cli.command()
+@cli.command(short_help="Validate a scenario, and show what would run.")
 @click.argument("scenario")
 @set_option
 def check(scenario: str, overrides: tuple[str, ...]) -> None:
     """Validate a scenario; print what would run and the memory it needs."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a tenth of this command
     print_rows(tissue.check(scenario, set=parse_overrides(overrides)))
 
 

@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from tissue.views.colors import INK, MUTED, RULE
 
 WIDTH, HEIGHT = 4.2, 2.7  # inches, without the legend
+MAX_CHARTS = 24  # of one kind
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tissue",
@@ -56,6 +57,21 @@ class Section(NamedTuple):
     items: Sequence[Chart | Table]
 
 
+def packed(sections: Sequence[Section]) -> list[Any]:
+    """Sections of SVG charts, as plain values for JSON."""
+    return [
+        [title, text, [[it.name, it.image.decode(), it.caption] for it in items if isinstance(it, Chart)]]
+        for title, text, items in sections
+    ]
+
+
+def unpacked(sections: list[Any]) -> list[Section]:
+    return [
+        Section(title, text, [Chart(name, image.encode(), caption) for name, image, caption in items])
+        for title, text, items in sections
+    ]
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     with mpl.rc_context(_STYLE):
@@ -92,6 +108,11 @@ def axes(title: str, x: str, y: str, *, grid: bool = True, right: float = 0.2) -
     if grid:
         panel.yaxis.grid(True)
     return panel
+
+
+def from_zero(panel: Axes) -> None:
+    """Take zero into the vertical axis, with room above for a line that is level."""
+    panel.set_ylim(min(0, panel.dataLim.y0), 1.05 * max(0, panel.dataLim.y1) or 1)
 
 
 def svg(figure: Figure) -> bytes:

@@ -5,12 +5,12 @@ from typing import Any
 
 from tissue.lattice.columns import with_unit as column_name
 from tissue.reports import charts
-from tissue.reports.charts import Chart, Section, with_unit
+from tissue.reports.charts import MAX_CHARTS, Chart, Section, with_unit
 from tissue.results.run import Run
 from tissue.views import colors
 from tissue.views.look import label
 
-MAX_POINTS, MAX_CHARTS = 2000, 24
+MAX_POINTS = 2000
 
 
 class Courses:
@@ -48,7 +48,7 @@ class Courses:
             panel.plot(self.time, self.series[column], color=color, label=text, **style)[0]
             for column, (text, color) in lines.items()
         ]
-        panel.set_ylim(bottom=min(0, panel.dataLim.y0))
+        charts.from_zero(panel)
         return [charts.chart(name, panel, legend if len(lines) > 1 else ())]
 
     def stack(self, kind: str, palette: dict[str, str]) -> list[Chart]:

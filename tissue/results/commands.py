@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tissue.files import user_path
 from tissue.results.run import Run, Time
 
 Source = str | Path | Run
 
 
 def _folder(run: Source) -> Path:
-    return run.folder if isinstance(run, Run) else Path(run).expanduser()
+    return run.folder if isinstance(run, Run) else user_path(run)
 
 
 def load(run: Source) -> Run:
@@ -61,4 +62,4 @@ def report(run: Source, *, figures: str | Path | None = None, force: bool = Fals
     """Write the run's `report.html` afresh and, into the folder `figures`, each of its charts as SVG."""
     from tissue.views.present import write_report
 
-    return write_report(load(run), picture=None, figures=figures, force=force)
+    return write_report(load(run), figures, force=force)
