@@ -63,6 +63,15 @@ def draw_courses(model: "DosingModel", folder: Path) -> None:
     )
 
 
+def _stop_time(settings: DosingScenario, metrics: dict[str, Any]) -> float:
+    """When a lone patient is no longer followed. A line that went on would look like a plateau."""
+    stops = [
+        name for name, it in settings.events.items() if it.then == "stop" and settings.patient_count == 1
+    ]
+    times = (metrics.get(f"{name}_time_{settings.time_unit}") for name in stops)
+    return float(min((it for it in times if it is not None), default=math.inf))
+
+
 def courses(settings: DosingScenario, series: pd.DataFrame, compared: dict[str, dict[str, Any]]) -> Figure:
     """`compared` has each controller's metrics, which hold the times of events."""
     arms = list(settings.controller.chosen)
@@ -79,9 +88,14 @@ def courses(settings: DosingScenario, series: pd.DataFrame, compared: dict[str, 
         dose = name in settings.doses
         for number, (controller, prefix) in enumerate(zip(arms, prefixes, strict=True)):
             line = series[prefix + name].to_numpy()
+            followed = slice(np.searchsorted(time, _stop_time(settings, compared.get(controller, {}))) + 1)
             style = {"color": color(number), "zorder": 3 - number / 100}
             panel.plot(
-                time, line, drawstyle="steps-post" if dose else "default", lw=1.0 if dose else 1.6, **style
+                time[followed],
+                line[followed],
+                drawstyle="steps-post" if dose else "default",
+                lw=1.0 if dose else 1.6,
+                **style,
             )
             for order, event in enumerate(
                 settings.events if settings.patient_count == 1 and not dose else ()

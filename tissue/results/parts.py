@@ -76,6 +76,8 @@ class PartedTable:
     def _open(self) -> pq.ParquetWriter:
         if self._joined is None:
             self._folder.mkdir(exist_ok=True)
+            # A stopped run of this process may still hold the old file, and write its footer there.
+            self._draft.unlink(missing_ok=True)
             self._joined = pq.ParquetWriter(self._draft, self._schema, **self._options)
         return self._joined
 
