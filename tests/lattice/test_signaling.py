@@ -171,7 +171,7 @@ def test_a_pathway_needs_no_ligand_and_like_cells_share_the_work(toy):
     )
     cells = model.cells["cell"]
     for hour in range(1, 9):
-        if hour == 4:  # as when a cell is seeded, or changes type
+        if hour == 4:  # as when a cell is recruited
             cells["links"][0, 0] = -1
         model.step()
         np.testing.assert_allclose(cells["hand"][1:], np.cos(hour), atol=1e-4)
@@ -187,3 +187,29 @@ def test_short_steps_keep_the_table_within_its_bounds(exposed):
     np.testing.assert_allclose(table, exact, rtol=0.01)
     assert (np.abs(uptake - exact_uptake) * doses <= 0.1 * (uptake * doses).max(axis=1, keepdims=True)).all()
     np.testing.assert_allclose((uptake * doses).sum(axis=1), (exact_uptake * doses).sum(axis=1), rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"action": "become", "into": "other", "rate": "0.2 /h"},
+        {"action": "divide", "rate": "0.2 /h", "mutations": {"other": 0.5}},
+    ],
+)
+def test_a_pathway_goes_on_through_a_change_of_type(toy, change):
+    pathway = {"ligand": "f", "input": "L", "input_per": "1 mM", "time_unit": "1 h", "species": {"D": 0}}
+    model = toy(
+        {
+            "fields.f": {"unit": "mM", "diffusion": "0 um^2/s", "initial": "1 mM"},
+            "pathways.harm": pathway | {"reactions": ["-> D; L"], "outputs": {"damage": "D"}},
+            "types.cell.pathways.harm": 1,
+            "types.cell.phenotypes.change": change,
+            "types.other": {"pathways": {"harm": 1}, "phenotypes": {"idle": {"action": "rest"}}},
+            "initial.regions.all": {"type": "cell", "count": 20},
+        }
+    )
+    for _ in range(8):
+        model.step()
+    assert len(model.cells["other"]) > 10
+    for cells in model.cells.values():
+        np.testing.assert_allclose(cells["damage"], 8, rtol=1e-5)

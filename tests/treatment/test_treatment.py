@@ -105,6 +105,21 @@ def test_a_drug_stops_divisions_or_kills_in_them(toy, action, births, growth):
     assert end - start == pytest.approx(0.2 * growth * start, abs=0.012 * start)
 
 
+@pytest.mark.parametrize(("target", "left"), [("cell", [0, 0]), ("mutant", [30, 30])])
+def test_a_division_is_as_sensitive_as_the_mother_whatever_the_daughter_becomes(toy, target, left):
+    grow = {"action": "divide", "rate": "1 /h", "requires": ["age > 0.5 h"], "mutations": {"mutant": 1}}
+    changes = {
+        "initial.regions.all.count": 30,
+        "types.cell.phenotypes.grow": grow | {"pushes": "100 um"},
+        "types.mutant.phenotypes.idle.action": "rest",
+        "drugs.drug.effects.it": {"action": "kill_dividing", "types": [target], "ec50": "1e-9 uM"},
+    }
+    model = toy(FULL | BATHED | changes)
+    course(model, "cell", 2)
+    assert model.cells.births == 30
+    assert [len(cells) for cells in model.cells.values()] == left
+
+
 def test_a_drug_in_the_medium_is_washed_out(toy):
     changes = {
         "medium.contact": "outside",

@@ -21,6 +21,7 @@ from tissue.lattice.grid import EMPTY, NECROTIC, Grid
 from tissue.lattice.placement import NO_HEADING, NOWHERE, Placer, Terrain, choose_steps
 from tissue.lattice.schema import Die, Divide, Phenotype
 from tissue.lattice.settings import LatticeScenario
+from tissue.lattice.signaling import Signaling
 from tissue.workers import Workers
 
 CHANCE, TARGET, CONTEST = range(3)  # a cell's draws in one tick
@@ -58,11 +59,18 @@ class Bids(NamedTuple):
 
 
 class Actions:
-    def __init__(self, settings: LatticeScenario, grid: Grid, census: Census, fields: Fields) -> None:
+    def __init__(
+        self,
+        settings: LatticeScenario,
+        grid: Grid,
+        census: Census,
+        fields: Fields,
+        signaling: list[Signaling],
+    ) -> None:
         self._grid, self._census = grid, census
         self._habits = {cells.name: _habits(cells, settings.time_step) for cells in census.tissue}
         self._placer = Placer(grid, fields, grid.content, 1)
-        self.encounters = Encounters(settings, grid, census)
+        self.encounters = Encounters(settings, grid, census, signaling)
         self._added: dict[tuple[str, int], Action] = {}
 
     def add(self, cells: Population, phenotype: int, action: Action) -> None:

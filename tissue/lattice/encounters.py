@@ -4,7 +4,7 @@ Kills, and then replacements, are chosen by all cells at once, so that no type g
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,23 @@ from tissue.lattice.grid import EMPTY, NECROTIC, Grid
 from tissue.lattice.schema import Become, Divide, Kill
 from tissue.lattice.settings import LatticeScenario
 from tissue.lattice.shoving import Pusher
+from tissue.lattice.signaling import Signaling
 
 NONE = -1
 
 
+class Births(NamedTuple):
+    """One tick's daughters have the ids from `first`."""
+
+    first: int
+    mutants: list[tuple[Population, Array, Population]]  # the mothers' type, the daughters' ids, and theirs
+
+
 class Encounters:
-    def __init__(self, settings: LatticeScenario, grid: Grid, census: Census) -> None:
+    def __init__(
+        self, settings: LatticeScenario, grid: Grid, census: Census, signaling: list[Signaling]
+    ) -> None:
+        self._signaling, self.births = signaling, Births(0, [])
         self._grid, self._census, self._mixing = grid, census, settings.lattice.mixing
         divisions = {cells.name: cells.settings.division for cells in census.tissue}
         self.pushers = {name: Pusher(grid, it.pushes) for name, it in divisions.items() if it and it.pushes}
@@ -32,7 +43,7 @@ class Encounters:
 
     def resolve(self, waiting: dict[tuple[str, int], Array], first_born: int, key: int) -> None:
         """`waiting` has the ids of the cells that act, by type and phenotype."""
-        census = self._census
+        census, self.births = self._census, Births(first_born, [])
 
         def acting(kind: type) -> Iterator[tuple[Population, Any, Array]]:
             for (name, index), ids in waiting.items():
@@ -48,9 +59,10 @@ class Encounters:
             for n in np.argsort(uniforms(stream(key, 0, "turns"), np.arange(len(pushing)), 0)):
                 self._push(pushing[n][0], pushing[n][1], key)
             for cells, phenotype, rows in acting(Become):
-                life.convert(census, cells, rows, census[phenotype.into], stream(key, 0, "become"))
+                into = census[phenotype.into]
+                life.convert(census, cells, rows, into, self._signaling, stream(key, 0, "become"))
         if self._mutations and census.issued > first_born:
-            self._mutate(first_born, stream(key, 0, "mutation"))
+            self._mutate(stream(key, 0, "mutation"))
 
     def _targets(self, cells: Population, rows: Array, codes: list[int], key: int) -> Array:
         """For each cell, a site that holds one of `codes`: a neighbor or, in mixed tissue, any other."""
@@ -120,15 +132,15 @@ class Encounters:
         for each in self._census.tissue:
             each.relocate()
 
-    def _mutate(self, first_born: int, key: int) -> None:
+    def _mutate(self, key: int) -> None:
         """A daughter takes another type. All are drawn first, so that none mutates twice."""
-        census, changes = self._census, []
+        census, (first_born, changes) = self._census, self.births
         for name, chances in self._mutations.items():
             ids = census[name]["id"][census[name]["id"] >= first_born]
             fates = np.searchsorted(np.cumsum(list(chances.values())), uniforms(key, ids, 2), side="right")
             changes += [(census[name], ids[fates == n], census[other]) for n, other in enumerate(chances)]
         for cells, ids, into in changes:
-            life.convert(census, cells, cells.rows_of(ids), into, key)
+            life.convert(census, cells, cells.rows_of(ids), into, self._signaling, key)
 
 
 @kernel

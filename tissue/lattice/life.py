@@ -1,11 +1,14 @@
 """Every way in which a tissue cell comes, changes type or goes. Each keeps the lattice and census in step."""
 
+from itertools import permutations
+
 import numpy as np
 from scipy.special import ndtri
 
 from tissue.draws import stream, uniforms
 from tissue.kernels import Array
 from tissue.lattice.cells import Census, Population
+from tissue.lattice.signaling import Signaling
 
 NO_PARENT = -1
 MOTHER_CYCLE, DAUGHTER_CYCLE = 3, 4  # after a cell's other draws in one tick
@@ -65,8 +68,10 @@ def end(census: Census, cells: Population, rows: Array, fate: str, leaves: Array
             census.tally[fate] += len(rows)
 
 
-def convert(census: Census, cells: Population, rows: Array, into: Population, key: int) -> None:
-    """Distinct, ascending `rows` change type. They keep their ids, and the variables that both types have."""
+def convert(
+    census: Census, cells: Population, rows: Array, into: Population, signaling: list[Signaling], key: int
+) -> None:
+    """Distinct, ascending `rows` change type. They keep their ids, and what both types have."""
     if not len(rows):
         return
     census.announce("changed_type", cells, rows)
@@ -75,6 +80,9 @@ def convert(census: Census, cells: Population, rows: Array, into: Population, ke
     into["lineage"][new], into["phenotype"][new] = cells["lineage"][rows], into.settings.resting
     for name in into.variables.keys() & cells.variables.keys():
         into[name][new] = cells[name][rows]
+    for source, target in permutations([it for it in signaling if it.cells in (cells, into)], 2):
+        if source.cells is cells and source.pathway is target.pathway:
+            target.continue_from(source, rows, new)
     before, after = cells.settings.division, into.settings.division
     if before and before.cycle and after and after.cycle:
         into["<cycle left>"][new] = cells["<cycle left>"][rows] * (after.cycle / before.cycle)

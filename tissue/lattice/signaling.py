@@ -80,6 +80,17 @@ class Signaling:
             )
         return scaled
 
+    def continue_from(self, other: "Signaling", rows: Array, new: slice) -> None:
+        """The `new` cells were `rows` of another type with this pathway, and go on from where they stood."""
+        for name in (f"<{self.pathway.name} dose>", f"<{self.pathway.name} uptake>"):
+            self.cells[name][new] = other.cells[name][rows]
+        slots = other.cells["links"][other._wiring.link, rows]
+        integrated = slots >= 0
+        kept, shared = np.unique(slots[integrated], return_inverse=True)
+        slots[integrated] = len(self.amounts) + shared
+        self.cells["links"][self._wiring.link, new] = slots
+        self.amounts = np.concatenate([self.amounts, other.amounts[kept]])
+
     def look_up(self, block: Block) -> int:
         """Serve the block's cells from the table, and count those that it cannot serve."""
         if self._ligand is None or self._limit < 0:

@@ -44,7 +44,7 @@ class Tissue:
             for name in cells.settings.pathways
         ]
         self.decisions = {name: Decisions(settings, cells) for name, cells in census.items()}
-        self.actions = Actions(settings, grid, census, fields)
+        self.actions = Actions(settings, grid, census, fields, self.signaling)
         self._sensing = Sensing(settings, grid, census, fields, self.actions.encounters.pushers)
         self._recruiters = {
             cells.name: Recruiter(settings, cells, census, fields, self._supply)
@@ -54,7 +54,6 @@ class Tissue:
         self.course = Course(settings, census, fields)
         self.patient = Patient(settings, lambda: model.step()) if settings.treated else None
         self.controller: Controller | None = None
-        self._first_born = 0
 
     def _stream(self, purpose: str) -> int:
         return stream(self._settings.seed or 0, self._model.tick, purpose)
@@ -63,13 +62,12 @@ class Tissue:
         return self.growth.supply() if self.growth else NO_SUPPLY
 
     def act(self) -> None:
-        self._first_born = self.cells.issued
         self.actions.act(self._workers, self._stream("act"))
 
     def treat(self) -> None:
         assert self.patient
         doses = self.patient.standing_doses
-        self.course.strike(doses, self._model.tick, self._first_born, self._stream("treat"))
+        self.course.strike(doses, self._model.tick, self.actions.encounters.births, self._stream("treat"))
         self.course.deliver(doses)
 
     def change_medium(self) -> None:

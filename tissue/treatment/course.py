@@ -11,6 +11,7 @@ from tissue.equations.expression import evaluate
 from tissue.kernels import Array
 from tissue.lattice import life
 from tissue.lattice.cells import Census, Population
+from tissue.lattice.encounters import Births
 from tissue.lattice.fields import Fields
 from tissue.lattice.formulas import response, share
 from tissue.lattice.grid import EMPTY, NECROTIC
@@ -18,6 +19,12 @@ from tissue.lattice.schema import for_type
 from tissue.lattice.settings import LatticeScenario
 from tissue.treatment.kinetics import Kinetics
 from tissue.treatment.schema import Effect, Radiotherapy
+
+
+def _strength(effect: Effect, cell_type: str, concentrations: Array) -> Array:
+    with np.errstate(over="ignore"):
+        curve = response("c", for_type(effect.ec50, cell_type), effect.hill)
+        return np.asarray(evaluate(curve, {"c": concentrations}))
 
 
 class Course:
@@ -56,40 +63,54 @@ class Course:
                 sink = rate * fields.values[fields.index[name]]
                 fields.extra_sinks[other] = fields.extra_sinks.get(other, 0.0) + sink
 
-    def strike(self, doses: dict[str, float], tick: int, first_born: int, key: int) -> None:
-        """Kill cells. Those with an id from `first_born` were born in this tick."""
+    def strike(self, doses: dict[str, float], tick: int, births: Births, key: int) -> None:
+        """Kill cells. `births` are those of this tick."""
         settings, census = self._settings, self._census
         for name, drug in settings.drugs.items():
             if not (values := self._fields.values[self._fields.index[name]]).any():
                 continue
             for label, effect in drug.effects.items():
                 for cells in map(census.__getitem__, effect.types if effect.action != "arrest" else ()):
-                    rows = self._poisoned(
-                        cells, effect, values, first_born, stream(key, 0, f"{name} {label}")
-                    )
-                    life.end(census, cells, rows, "killed", NECROTIC if effect.remains else EMPTY)
+                    own_key = stream(key, 0, f"{name} {label}")
+                    if effect.action == "kill":
+                        dying = [(cells, self._poisoned(cells, effect, values, own_key))]
+                    else:
+                        dying = self._failed_divisions(cells, effect, values, births, own_key)
+                    for victims, rows in dying:
+                        life.end(census, victims, rows, "killed", NECROTIC if effect.remains else EMPTY)
         radiotherapy = settings.radiotherapy
         if radiotherapy and doses[radiotherapy.dose] > 0 and tick >= self._next_fraction:
             self._next_fraction = tick + settings.ticks_in(radiotherapy.every, "")
             self._irradiate(radiotherapy, doses[radiotherapy.dose], stream(key, 0, "radiotherapy"))
 
-    def _poisoned(self, cells: Population, effect: Effect, drug: Array, first_born: int, key: int) -> Array:
-        ids, most = cells["id"], share(self._settings, effect.share, "")
-        if effect.action == "kill_dividing":
-            rows = np.flatnonzero((ids >= first_born) & (cells["parent_id"] != life.NO_PARENT))
-            chance = most
-        else:
-            # Only a cell that the full effect would kill needs its own worked out.
-            chance = -np.expm1(-(hazard := most * (effect.rate or 0.0) * self._settings.time_step))
-            exposed = np.array([not effect.phenotypes or it in effect.phenotypes for it in cells.phenotypes])
-            rows = np.flatnonzero((uniforms(key, ids, 0) < chance) & exposed[cells["phenotype"]])
-        with np.errstate(over="ignore"):
-            curve = response("c", for_type(effect.ec50, cells.name), effect.hill)
-            strength = evaluate(curve, {"c": drug[cells["site"][rows]]})
-        if effect.action == "kill":
-            return np.asarray(rows[uniforms(key, ids[rows], 0) < -np.expm1(-hazard * strength)])
-        failed = rows[uniforms(key, ids[rows], 0) < chance * strength]
-        return np.union1d(failed, cells.rows_of(cells["parent_id"][failed]))
+    def _poisoned(self, cells: Population, effect: Effect, drug: Array, key: int) -> Array:
+        hazard = share(self._settings, effect.share, "") * (effect.rate or 0.0) * self._settings.time_step
+        exposed = np.array([not effect.phenotypes or it in effect.phenotypes for it in cells.phenotypes])
+        draws = uniforms(key, cells["id"], 0)
+        # Only a cell that the full effect would kill needs its own worked out.
+        rows = np.flatnonzero((draws < -np.expm1(-hazard)) & exposed[cells["phenotype"]])
+        strength = _strength(effect, cells.name, drug[cells["site"][rows]])
+        return np.asarray(rows[draws[rows] < -np.expm1(-hazard * strength)])
+
+    def _failed_divisions(
+        self, cells: Population, effect: Effect, drug: Array, births: Births, key: int
+    ) -> list[tuple[Population, Array]]:
+        """The rows of mothers among `cells`, and of their daughters, whatever type those have taken."""
+        most = share(self._settings, effect.share, "")
+
+        def failed(daughters: Population, rows: Array) -> Array:
+            strength = _strength(effect, cells.name, drug[daughters["site"][rows]])
+            return np.asarray(rows[uniforms(key, daughters["id"][rows], 0) < most * strength])
+
+        alike, dying = (cells["id"] >= births.first) & (cells["parent_id"] != life.NO_PARENT), []
+        for source, ids, into in births.mutants:
+            if into is cells:
+                alike[cells.rows_of(ids)] = False
+            elif source is cells:
+                dying.append((into, failed(into, into.rows_of(ids))))
+        own = failed(cells, np.flatnonzero(alike))
+        mothers = np.concatenate([it["parent_id"][rows] for it, rows in [*dying, (cells, own)]])
+        return [*dying, (cells, np.union1d(own, cells.rows_of(mothers)))]
 
     def _irradiate(self, radiotherapy: Radiotherapy, grays: float, key: int) -> None:
         self._grays += grays
