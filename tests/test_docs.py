@@ -172,8 +172,9 @@ def test_a_pages_python_runs(page):
 
 
 @pytest.mark.slow
-def test_the_readmes_python_gives_the_run_that_the_page_on_datasets_reads(monkeypatch):
+def test_the_readmes_first_command_and_python_run_and_the_page_on_datasets_reads_that_run(monkeypatch):
     monkeypatch.setattr("pyvista.OFF_SCREEN", True)
+    give(commands("../README.md")[0])
     run_python("../README.md")
     assert run_python("datasets.md")["frame"].fields["oxygen"].shape == (40, 40, 40)
 
