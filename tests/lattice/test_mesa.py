@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tissue
+from tissue.errors import TissueError
 
 TURNOVER = {
     "initial.regions.all": {"type": "cell", "fill": 0.3},
@@ -98,3 +99,14 @@ def test_a_policy_from_python_takes_only_open_phenotypes(toy):
     assert cells["phenotype"].tolist() == [2 * (count > 5) for count in cells["neighbors"]]
     with pytest.raises(tissue.TissueError, match="Did you mean 'perish'"):
         model.set_policy("cell", lambda cells: {"perisch": 1})
+
+
+def test_pairs_of_indices_and_short_masks_are_refused(toy):
+    model = toy({"lattice.shape": [6, 6, 1]})
+    with pytest.raises(TissueError, match="three whole numbers"):
+        model.add_cells("cell", [(1, 0), (0, 2), (3, 0)])
+    first, _, last = model.add_cells("cell", [(1, 0, 0), (0, 2, 0), (3, 0, 0)])
+    with pytest.raises(TissueError, match="each of the 3 cell"):
+        model.remove_cells("cell", [False, True])
+    model.remove_cells("cell", [False, True, False])
+    assert set(model.cells["cell"]["id"]) == {first, last}

@@ -73,3 +73,21 @@ def test_medium_settles_where_exchange_meets_uptake(toy, volume):
     for _ in range(20):
         model.step()
     assert model.observe()["gas_medium_mM"] == pytest.approx(5 - 100 * 4e-14 / 0.002e-6 * 1e3, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("count", "contact", "warnings"), [(36, "outside", 1), (10, "outside", 0), (36, "everywhere", 0)]
+)
+def test_a_tissue_that_shuts_the_medium_out_is_reported_once(toy, caplog, count, contact, warnings):
+    model = toy(
+        {
+            "lattice.shape": [6, 6, 1],
+            "initial.regions.all": {"type": "cell", "count": count},
+            "fields.c": {"unit": "mM", "diffusion": "100 um^2/s", "medium": "1 mM", "initial": "0 mM"},
+            "medium.contact": contact,
+        }
+    )
+    for _ in range(3):
+        model.step()
+    assert caplog.text.count("no longer brings c") == warnings
+    assert model.fields["c"].mean() == pytest.approx(1 - warnings, abs=0.01)

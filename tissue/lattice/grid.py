@@ -37,12 +37,14 @@ class Grid:
 
     def empty_sites(self, positions: Any) -> Array:
         """The sites at a caller's rows of three indices, which must be empty and distinct."""
-        indices = np.asarray(positions).reshape(-1, 3)
+        indices = np.asarray(positions)
         if indices.size and (
-            indices.dtype.kind not in "iu" or ((indices < 0) | (indices >= self.shape)).any()
+            indices.shape[-1:] != (3,)
+            or indices.dtype.kind not in "iu"
+            or ((indices < 0) | (indices >= self.shape)).any()
         ):
             raise TissueError(f"a position is three whole numbers, from 0 to below {self.shape}.")
-        sites = self.sites(indices.astype(np.int64))
+        sites = self.sites(indices.reshape(-1, 3).astype(np.int64))
         if (self.content[sites] != EMPTY).any() or len(np.unique(sites)) < len(sites):
             raise TissueError("a site holds one cell. Give positions that are empty, each once.")
         return sites

@@ -4,6 +4,7 @@ Between changes its concentration follows  V dm/dt = Σ (secretion - uptake) h³
 V is its volume, and G its exchange with a store at the fresh level m₀, as of a gas with the air.
 """
 
+import logging
 import math
 
 import numpy as np
@@ -25,7 +26,7 @@ class Bath:
     def __init__(self, settings: LatticeScenario, grid: Grid) -> None:
         self._settings, self._grid = settings, grid
         self.fresh = {name: float(it.medium) for name, it in settings.fields.items() if it.medium is not None}
-        self.levels = dict(self.fresh)
+        self.levels, self._warned = dict(self.fresh), False
         self._covered = np.zeros(grid.content.size if self.fresh else 0, bool)
         if self.fresh and settings.medium.contact == "everywhere":
             self._covered[:] = grid.content != WALL
@@ -38,6 +39,12 @@ class Bath:
     def survey(self) -> None:
         if self.fresh and self._settings.medium.contact == "outside":
             _flood(self._grid.content, self._grid.strides, self._rim, self._covered)
+            if not self._warned and not self._covered[self._rim].any():
+                self._warned = True
+                logging.getLogger("tissue").warning(
+                    f"No outer site is empty, so the medium no longer brings {', '.join(self.fresh)}. "
+                    'Enlarge lattice.shape or, for a monolayer, set medium.contact = "everywhere".'
+                )
 
     def bathe(self, name: str, terms: Terms, medium: Medium) -> None:
         if name in self.levels:

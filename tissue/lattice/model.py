@@ -150,11 +150,14 @@ class LatticeModel(Model):
         rows = life.introduce(self.cells, cells, sites, self.stream("added"))
         return cells["id"][rows].copy()
 
-    def remove_cells(self, cells: Population, rows: Any, *, remains: bool = False) -> None:
+    def remove_cells(self, cells: Population | str, rows: Any, *, remains: bool = False) -> None:
         """Kill tissue cells at once, by rows or a mask. The rows of the others may change."""
+        cells = self._population(cells) if isinstance(cells, str) else cells
         self._population(cells.name)
         census = next(arm.cells for arm in self.arms.values() if arm.cells[cells.name] is cells)
         rows = np.atleast_1d(rows)
+        if rows.dtype == bool and rows.shape != (len(cells),):
+            raise TissueError(f"a mask needs one value for each of the {len(cells)} {cells.name} cells.")
         rows = np.flatnonzero(rows) if rows.dtype == bool else np.unique(rows).astype(np.int64)
         if rows.size and not 0 <= rows[0] <= rows[-1] < len(cells):
             raise TissueError(f"the rows of {cells.name} cells run from 0 to {len(cells) - 1}.")
