@@ -38,10 +38,10 @@ def check_bounds(model: Model, state: State) -> None:
             _within(arrays[place], 0, len(fresh[place.removesuffix("followed") + "state"]), place)
     for name, node in state.tree["object"].get("arms", {}).get("dict", {}).items():
         if (walls := fresh.get(f"arms.{name}.grid.content")) is not None:
-            own = {place.removeprefix(f"arms.{name}."): it for place, it in arrays.items()}
-            _require(np.array_equal(own["grid.content"] == WALL, walls == WALL), "the lattice")
+            arm = {place.removeprefix(f"arms.{name}."): it for place, it in arrays.items()}
+            _require(np.array_equal(arm["grid.content"] == WALL, walls == WALL), "the lattice")
             counts = {kind: it["object"]["count"] for kind, it in node["object"]["cells"]["dict"].items()}
-            _check_tissue(vars(model)["arms"][name], own, counts)
+            _check_tissue(vars(model)["arms"][name], arm, counts)
 
 
 def _check_tissue(tissue: Tissue, arrays: dict[str, Array], counts: dict[str, int]) -> None:
