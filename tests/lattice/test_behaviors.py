@@ -31,6 +31,18 @@ def assert_binomial(count, trials, chance):
     assert stats.binomtest(int(count), int(trials), chance).pvalue > 1e-3, (count / trials, chance)
 
 
+def test_a_type_with_only_a_rest_and_a_cycle_grows(toy):
+    model = toy(scattered(0.001) | phenotypes(grow={"action": "divide", "cycle": "10 h", "jitter": 0}))
+    before = len(model.cells["cell"])
+    assert len(step(model, 20).cells["cell"]) == pytest.approx(4 * before, rel=0.15)
+
+
+def test_a_type_with_no_rules_is_not_wiped_out_by_an_unconditional_death(toy, caplog):
+    model = toy(scattered(0.001) | phenotypes(perish={"action": "die"}))
+    assert step(model, 3).cells.deaths == 0
+    assert "never 'perish'" in caplog.text
+
+
 def test_rates_give_each_phenotype_its_chance(toy):
     model = toy(
         scattered(0.2)

@@ -198,6 +198,12 @@ class CellType(Section):
         )
         return next((index for index, is_open in enumerate(always) if is_open), -1)
 
+    @property
+    def behind_rest(self) -> list[str]:
+        """The actions that lose every tie to resting."""
+        later = list(self.phenotypes.items())[self.resting + 1 :]
+        return [name for name, it in later if it.action != "rest"]
+
 
 class Rule(Section):
     types: Annotated[list[Name], Field(min_length=1)]

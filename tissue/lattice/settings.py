@@ -80,7 +80,10 @@ class LatticeScenario(TreatedScenario):
         if any(each.weight is not None for each in kind.phenotypes.values()):
             return "weights"
         rated = any(each.rate is not None and each.action != "move" for each in kind.phenotypes.values())
-        return "rates" if rated and not (self.rules_of(name) or kind.rewards) else "values"
+        # By rates every phenotype gets its turn, but a death that nothing limits would take every cell.
+        doomed = any(it.action == "die" and not it.requires for it in kind.phenotypes.values())
+        drawn = rated or (kind.behind_rest and not doomed)
+        return "rates" if drawn and not (self.rules_of(name) or kind.rewards) else "values"
 
     def constants(self, time_h: float) -> dict[str, float]:
         """What a formula may read besides a cell's variables."""

@@ -175,12 +175,9 @@ def _check_choice(settings: LatticeScenario, name: str) -> None:
             " Lower them, or shorten time_step."
         )
         raise ScenarioError(f"{key}.phenotypes", problem)
-    unreachable = [
-        label for label, it in list(kind.phenotypes.items())[kind.resting + 1 :] if it.action != "rest"
-    ]
-    if kind.choice is None and choice == "values" and unreachable and not settings.rules_of(name):
+    if kind.choice is None and choice == "values" and kind.behind_rest and not settings.rules_of(name):
         logging.getLogger("tissue").warning(
             f"{name} cells have no rules, so they take their first open phenotype, and never"
-            f" '{unreachable[0]}'."
-            f' To let every phenotype happen, set {key}.choice = "rates".'
+            f" '{kind.behind_rest[0]}'."
+            " Give them rules, or give each death a rate or a condition."
         )

@@ -30,8 +30,8 @@ def label(name: str) -> str:
 
 
 def moment(hours: float) -> str:
-    whole_days = hours >= 48 and hours % 24 == 0
-    return f"Day {hours / 24:,g}" if whole_days else f"Hour {hours:,g}"
+    in_days = hours >= 1000 or (hours >= 48 and hours % 24 == 0)
+    return f"Day {hours / 24:,g}" if in_days else f"Hour {hours:,g}"
 
 
 def tissue_types(frame: Frame) -> list[str]:
