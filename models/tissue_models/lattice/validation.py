@@ -19,6 +19,7 @@ from tissue.lattice.model import LatticeModel
 from tissue.scenario.base import Progress
 from tissue.workers import Workers
 from tissue_learning.lookup import Lookup
+from tissue_learning.qlearning import early_stops_allowed
 from tissue_learning.rivals import Rival, rivals
 from tissue_models.lattice.reuse import training_scenario
 from tissue_models.lattice.settings import Curve, LearnedTissue
@@ -107,7 +108,7 @@ def compare_learners(
     runs, scores = [], list[dict[str, Any]]()
     for number, seed in enumerate(seeds):
         progress("Training and growing", number, len(seeds))
-        with threadpool_limits(1):
+        with threadpool_limits(1), early_stops_allowed():
             for learner, values in _learners(settings, seed, workers).items():
                 series = pd.DataFrame(_grow(settings, seed, values, workers))[columns]
                 runs.append(series.assign(learner=learner, seed=seed)[["learner", "seed", *columns]])
