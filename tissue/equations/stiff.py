@@ -72,6 +72,9 @@ class StiffSolver:
             tolerance=tolerance, floors=self.floors, method=method_for(tolerance)
         )
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "StiffSolver":
+        return self  # it never changes, and its kernels would be copied by pickling them
+
     def _peaks(self, trial: Trial, largest: float) -> Array:
         """Rough peaks, of at most `largest`, which also stands in for a species that never appears."""
         cell, peaks = self.initial(np.array([trial.inputs], float)), np.zeros(len(self.network.species))
