@@ -1,5 +1,7 @@
 """The `tissue` command."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -11,6 +13,9 @@ from tissue.cli.group import cli
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, as they load and at exit, would take two seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no µ
     try:

@@ -1,7 +1,5 @@
 """The commands that take a scenario to a run folder."""
 
-import atexit
-import gc
 
 import click
 
@@ -28,7 +26,6 @@ def new(name: str, file: str) -> None:
 @set_option
 def check(scenario: str, overrides: tuple[str, ...]) -> None:
     """Validate a scenario; print what would run and the memory it needs."""
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a tenth of this command
     print_rows(tissue.check(scenario, set=parse_overrides(overrides)))
 
 
