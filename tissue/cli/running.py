@@ -1,6 +1,5 @@
 """The commands that take a scenario to a run folder."""
 
-
 import click
 
 import tissue

@@ -102,7 +102,7 @@ class Actions:
                 waiting |= {(cells.name, each): ids[chosen == each] for each in np.unique(chosen).tolist()}
             won = _settle(cells.columns, merged, habits.dividing, claims, grid.content, grid.occupant)
             if len(won):
-                life.divide(census, cells, merged.rows[won], merged.targets[won], key)
+                life.divide(census, cells, merged.rows[won].astype(np.int64), merged.targets[won], key)
             dying = np.sort(merged.dying)
             life.end(census, cells, dying, "died", habits.leaves[cells["phenotype"][dying]])
         self.encounters.resolve(waiting, first_born, key)
@@ -218,7 +218,13 @@ def _bid(columns: Columns, rows: tuple[int, int], habits: Habits, terrain: Terra
     steps = choose_steps(terrain, sites, np.full(count, NO_HEADING), draws)
     for n in range(count):
         sites[n] += terrain.offsets[steps[n]] * (steps[n] != NOWHERE)
-    return Bids(bidders, sites, strengths, _taking(routes, DIES, rows[0]), _taking(routes, LATER, rows[0]))
+    return Bids(
+        bidders.astype(np.int32),
+        sites,
+        strengths,
+        _taking(routes, DIES, rows[0]),
+        _taking(routes, LATER, rows[0]),
+    )
 
 
 @kernel

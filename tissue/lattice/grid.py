@@ -72,14 +72,21 @@ class Grid:
 
 @kernel
 def _box_filter(content: Array, low: np.uint8, high: np.uint8, strides: Array, counts: Array) -> None:
-    size = np.uint64(content.size)
-    marks, lines, sheets = np.empty_like(content), np.zeros_like(content), np.zeros_like(content)
     plane, row, one = strides[0], strides[1], strides[2]
-    for i in range(size):
-        marks[i] = (content[i] >= low) & (content[i] <= high)
-    for i in range(one, size - one):
-        lines[i] = marks[i - one] + marks[i] + marks[i + one]
-    for i in range(row, size - row):
-        sheets[i] = lines[i - row] + lines[i] + lines[i + row]
-    for i in range(plane, size - plane):
-        counts[i] = sheets[i - plane] + sheets[i] + sheets[i + plane] - marks[i]
+    marks, lines, sheets = (
+        np.empty(plane, np.uint8),
+        np.zeros(plane, np.uint8),
+        np.zeros((3, plane), np.uint8),
+    )
+    for x in range(content.size // np.int64(plane)):  # a plane at a time, which stays in cache
+        first, sheet = np.uint64(x) * plane, sheets[x % 3]
+        for i in range(plane):
+            marks[i] = (content[first + i] >= low) & (content[first + i] <= high)
+        for i in range(one, plane - one):
+            lines[i] = marks[i - one] + marks[i] + marks[i + one]
+        for i in range(row, plane - row):
+            sheet[i] = lines[i - row] + lines[i] + lines[i + row]
+        if x >= 2:
+            own, out = content[first - plane : first], counts[first - plane : first]
+            for i in range(plane):
+                out[i] = sheets[0, i] + sheets[1, i] + sheets[2, i] - ((own[i] >= low) & (own[i] <= high))

@@ -192,7 +192,7 @@ class LatticeScenario(TreatedScenario):
         """An estimate of the peak in bytes, fitted to measured runs, for a lattice full of cells."""
         sites = math.prod(side + 2 for side in self.lattice.shape)
         variables = max(len(self.variables(name)) for name in self.types)
-        return 450e6 + sites * len(self.controller.chosen) * (180 + 8 * len(self.fields) + 8 * variables)
+        return 450e6 + sites * len(self.controller.chosen) * (110 + 8 * len(self.fields) + 6 * variables)
 
     def inputs(self) -> dict[str, Path]:
         files = {"initial.cells_file": self.initial.cells_file}
