@@ -9,6 +9,7 @@ from scipy import ndimage
 
 import tissue
 from tissue_learning.scores import best_actions, margins
+from tissue_models.lattice.reuse import cached_policy
 
 SEEDS = [2027, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (7001, 7002, 7003, 7004, 7005))]
 CLEAR = 0.1  # a lead in reward of one rule at its weakest full weight
@@ -41,6 +42,12 @@ def grown(seed):
         if not model.running:
             return model, pd.DataFrame(rows).set_index("time_h"), tally
         model.step()
+
+
+@pytest.fixture(scope="module")
+def policy(seed, grown):
+    """To save two trainings, the quick seed lends its policy to the other tissues. The slow seeds do not."""
+    return {"policy.file": str(cached_policy(grown[0].settings))} if seed == SEEDS[0] else {}
 
 
 def test_growth_follows_the_papers_curves(grown):
@@ -87,21 +94,21 @@ def test_cells_also_do_so_in_states_that_no_run_visited(grown, seed):
             assert np.sum(chosen[due] == index) >= 0.9 * due.sum()
 
 
-def test_without_sprouting_the_tumor_is_at_most_half_as_large(grown, seed, tmp_path):
-    metrics = tissue.run("avascular_tumor", out=tmp_path, seed=seed, set=SERIES_ONLY).metrics
+def test_without_sprouting_the_tumor_is_at_most_half_as_large(grown, seed, policy, tmp_path):
+    metrics = tissue.run("avascular_tumor", out=tmp_path, seed=seed, set=SERIES_ONLY | policy).metrics
     vascular = grown[1].loc[504]
     assert metrics["vessel_length_um"] == 0
     assert 1000 < metrics["cancer"] <= vascular.cancer / 2
 
 
-def test_healthy_tissue_holds_steady(seed, tmp_path):
-    series = tissue.run("healthy_tissue", out=tmp_path, seed=seed, set=SERIES_ONLY).series
+def test_healthy_tissue_holds_steady(seed, policy, tmp_path):
+    series = tissue.run("healthy_tissue", out=tmp_path, seed=seed, set=SERIES_ONLY | policy).series
     assert (series.healthy / series.healthy[0]).between(0.9, 1.1).all()
     assert series[["cancer", "tip", "vessel_length_um"]].to_numpy().max() == 0
 
 
-def test_healthy_tissue_refills_a_hole(seed):
-    model = tissue.build("healthy_tissue", seed=seed)
+def test_healthy_tissue_refills_a_hole(seed, policy):
+    model = tissue.build("healthy_tissue", seed=seed, set=policy)
     for agent in model.agents.select(
         lambda cell: cell.type == "healthy" and np.linalg.norm(np.subtract(cell.pos, 20)) <= 7
     ):
