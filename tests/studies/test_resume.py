@@ -13,7 +13,7 @@ import pytest
 
 import tissue
 from tissue.checkpoints.state import State, arrays_by_place
-from tissue.model import Model
+from tissue.model import Model, Process
 from tissue.results.folder import read_info
 from tissue.scenario.loading import load
 
@@ -353,3 +353,21 @@ def test_every_bundled_scenario_survives_sigkill(name, tmp_path, launch, same_re
     resumed = launch("tissue", "resume", killed, "--threads", 2)
     assert "Passing over" not in resumed.communicate()[1] and resumed.returncode == 0
     same_results(straight.folder, killed)
+
+
+@pytest.mark.parametrize(("cost", "ticks"), [(0.5, list(range(1, 25))), (20, [1, 6, 11, 16, 21, 24])])
+def test_slow_checkpoints_are_spaced_out(write, tmp_path, monkeypatch, cost, ticks):
+    """On a made-up clock, where a step takes 40 s."""
+    clock, written = [0.0], []
+
+    def slowly(folder, checkpoint):
+        clock[0] += cost
+        written.append(checkpoint.tick)
+
+    def setup(model):
+        model.add_process(Process("wait", lambda: clock.append(clock.pop() + 40)))
+
+    monkeypatch.setattr("tissue.checkpoints.keeper.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("tissue.checkpoints.keeper.write_checkpoint", slowly)
+    tissue.run(write(lattice=True), out=tmp_path / "run", seed=1, setup=setup)
+    assert written == ticks

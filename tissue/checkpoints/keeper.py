@@ -13,6 +13,7 @@ from tissue.results.series import SeriesWriter
 from tissue.scenario.studies import Checkpoints
 
 PATIENCE_S = 2.0  # signals closer together than this are one request, which reached us by two ways
+SLOW_S, RESPITE = 1.0, 10  # after a checkpoint this slow, the run goes on for that many times as long
 
 
 class Keeper:
@@ -23,6 +24,7 @@ class Keeper:
         self._options = options = model.settings.checkpoints or Checkpoints()
         self._ticks = model.settings.ticks_in(options.every, "checkpoints.every") if options.every else 0
         self._begun = self._written = perf_counter()
+        self._interval = 3600 * options.wall_time
         self._signal, self._heard = 0, 0.0
         # A model that has not said what its state is cannot be put back, so it starts over instead.
         self._able = type(model).saved is not Model.saved
@@ -42,15 +44,17 @@ class Keeper:
     def write(self) -> None:
         if not self._able:
             return
-        model = self._model
+        model, begun = self._model, perf_counter()
         ended = not model.running and model.tick < model.settings.ticks
-        seconds = self._seconds | {"simulate": self._seconds["simulate"] + perf_counter() - self._begun}
+        seconds = self._seconds | {"simulate": self._seconds["simulate"] + begun - self._begun}
         about = model.tick, ended, self._series.rows, self._layout, seconds, self._origin
         write_checkpoint(self._folder, Checkpoint(capture(model), *about))
         self._written = perf_counter()
+        cost = self._written - begun
+        self._interval = max(3600 * self._options.wall_time, RESPITE * cost * (cost > SLOW_S))
 
     def after_step(self) -> None:
-        late = perf_counter() - self._written >= 3600 * self._options.wall_time
+        late = perf_counter() - self._written >= self._interval
         due = late or (self._ticks and self._model.tick % self._ticks == 0)
         if self._signal or (due if self._model.running else self._options.at_end):
             self.write()
